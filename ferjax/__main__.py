@@ -1,0 +1,5 @@
+import sys
+
+from ferjax.cli import main
+
+sys.exit(main())

@@ -1,0 +1,61 @@
+"""The `ferjax` command: arguments in, one call, errors out.
+
+Each subcommand is a module here with `add_arguments(parser)` and `run(arguments) -> exit status`. They import
+anything heavy inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from ferjax import __version__
+from ferjax.errors import FerjaxError
+
+COMMANDS = {
+    "train": "train a model from a config, then evaluate it and write a report",
+    "evaluate": "score a model on a data set",
+    "compare": "set runs side by side, with the papers' figures",
+    "export": "convert a model to Core ML, ONNX, TFLite, a SavedModel or an iOS app",
+    "predict": "find faces and their expressions in photos, video or a camera",
+    "demo": "try a model in the browser, with a camera or uploads",
+}
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ferjax", description="Facial expression recognition in JAX and Flax.")
+    parser.add_argument("--version", action="version", version=f"ferjax {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name == chosen:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _log_to_standard_error() -> None:
+    logger = logging.getLogger("ferjax")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # `--config.FIELD=VALUE` is an open family of flags, which argparse can only take as one option's values.
+    words = [f"--set={word.removeprefix('--config.')}" if word.startswith("--config.") else word for word in words]
+    arguments = _parser(words[0] if words else None).parse_args(words)
+    _log_to_standard_error()
+    try:
+        return arguments.run(arguments)
+    except BrokenPipeError:  # the reader of a pipe, such as `head`, has seen enough
+        sys.stdout = None
+        return 141
+    except (FerjaxError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

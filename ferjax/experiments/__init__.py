@@ -1,0 +1,1 @@
+"""Protocols made of training runs."""

@@ -1,0 +1,1 @@
+"""A trained model through TensorFlow to Core ML, ONNX and TFLite."""

@@ -1,0 +1,42 @@
+"""Where ferjax keeps files, and how it writes them so that no reader sees half of one."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+def cache_directory(*parts: str) -> Path:
+    """A folder under `$FERJAX_CACHE`, or else under the user's cache folder. It is created if need be."""
+    path = Path(os.environ.get("FERJAX_CACHE") or platformdirs.user_cache_dir("ferjax"), *parts)
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file beside `path`, with its suffix, that takes its place only if the block succeeds."""
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def csv_text(value: str) -> str:
+    """A CSV cell that spreadsheets keep as text: one that would start a formula gets a leading apostrophe."""
+    return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

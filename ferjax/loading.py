@@ -1,0 +1,28 @@
+"""A MODEL argument as a plain function of NumPy arrays. JAX is imported only if the model needs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ferjax.manifest import locate
+
+
+@dataclass(frozen=True)
+class Classifier:
+    labels: tuple[str, ...]
+    classify: Callable[[np.ndarray], np.ndarray]  # uint8 [n, 48, 48] -> float32 [n, len(labels)], for any n
+
+
+def load_classifier(model: str | Path) -> Classifier:
+    path = locate(model, prefer_onnx=True)
+    if path.suffix.lower() == ".onnx":
+        from ferjax.inference.onnx_model import OnnxModel
+
+        exported = OnnxModel(path)
+        return Classifier(exported.labels, exported.classify)
+    from ferjax.models.trained import TrainedModel
+
+    trained = TrainedModel.load(path)
+    return Classifier(trained.manifest.labels, trained.classify)

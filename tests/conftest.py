@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test reads or writes the user's own cache, or reaches a model hub."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FERJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield
+
+
+def _path_from(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"needs ${variable}")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with fer2013.csv, fer2013new.csv, CK+48/, jaffe/, photos/ and videos/."""
+    return _path_from("FERJAX_DATA")
+
+
+@pytest.fixture(scope="session")
+def yunet():
+    return _path_from("FERJAX_DETECTOR")
