@@ -1,0 +1,96 @@
+"""Predictions to the scores in `results.json`."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+from ferjax.data.dataset import UNLABELLED
+from ferjax.evaluation.calibration import calibration_error
+from ferjax.evaluation.predictions import UNMATCHED, Predictions
+
+
+def score(predictions: Predictions) -> dict[str, Any]:
+    """Every score, as JSON values; one that is undefined is None.
+
+    Images of classes that the model lacks are left out and counted. Predicting a class that the data lacks is a
+    mistake; `masked_accuracy` is the accuracy when the model may not predict those classes.
+    """
+    scored = predictions.scored
+    truth, predicted = predictions.truth[scored], predictions.predicted[scored]
+    probabilities, rows = predictions.probabilities[scored], predictions.rows[scored]
+    correct = truth == predicted
+    classes, confusion = _by_class(truth, predicted, predictions.labels)
+    present = [scores for scores in classes.values() if scores["support"]]
+    allowed = _in_data(predictions)
+    unseen = None
+    if predictions.seen is not None:
+        new = ~predictions.seen[scored]
+        unseen = _accuracy(correct[new], rows[new])
+    left_out = _left_out(predictions)
+    return {
+        **_accuracy(correct, rows),
+        "balanced_accuracy": _mean([scores["recall"] for scores in present]),
+        "macro_f1": _mean([scores["f1"] for scores in present]),
+        "calibration_error": calibration_error(probabilities.max(axis=1), correct) if len(rows) else None,
+        "unseen": unseen,
+        "masked_accuracy": _mean(np.where(allowed, probabilities, -1).argmax(axis=1) == truth),
+        "masked_classes": [name for name, kept in zip(predictions.labels, allowed, strict=True) if not kept],
+        "left_out": sum(left_out.values()),
+        "left_out_classes": left_out,
+        "unlabelled": int((~predictions.labelled).sum()),
+        "classes": classes,
+        "confusion": {"labels": list(predictions.labels), "counts": confusion},
+    }
+
+
+def wilson_interval(accuracy: float, n: int) -> list[float]:
+    """The 95% score interval of a proportion measured on `n` trials (Wilson 1927)."""
+    z = NormalDist().inv_cdf(0.975)
+    centre = accuracy + z**2 / (2 * n)
+    radius = z * (accuracy * (1 - accuracy) / n + z**2 / (4 * n**2)) ** 0.5
+    low, high = (centre - radius) / (1 + z**2 / n), (centre + radius) / (1 + z**2 / n)
+    return [max(0.0, min(low, accuracy)), min(1.0, max(high, accuracy))]  # rounding can cross these at 0 and 1
+
+
+def _mean(values: Any) -> float | None:
+    return float(np.mean(values)) if len(values) else None
+
+
+def _accuracy(correct: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+    """Testing on an image again is no new evidence, so the interval is that of the distinct images."""
+    accuracy, distinct = _mean(correct), len(np.unique(rows))
+    interval = None if accuracy is None else wilson_interval(accuracy, distinct)
+    return {"accuracy": accuracy, "n": len(rows), "distinct": distinct, "interval": interval}
+
+
+def _by_class(truth: np.ndarray, predicted: np.ndarray, labels: tuple[str, ...]) -> tuple[dict[str, Any], list[Any]]:
+    """Each class's scores, and the counts [true class][predicted class]."""
+    if not len(truth):
+        return {}, []
+    columns = np.arange(len(labels))
+    table = precision_recall_fscore_support(truth, predicted, labels=columns, zero_division=np.nan)
+    classes = {
+        name: {
+            **{
+                key: None if np.isnan(x) else float(x)
+                for key, x in zip(("precision", "recall", "f1"), rates, strict=True)
+            },
+            "support": int(support),
+        }
+        for name, *rates, support in zip(labels, *table, strict=True)
+    }
+    return classes, confusion_matrix(truth, predicted, labels=columns).tolist()
+
+
+def _in_data(predictions: Predictions) -> np.ndarray:
+    """bool [len(labels)], whether the data set has an image of that class, in any of its splits."""
+    labels = predictions.dataset.labels
+    return np.isin(np.arange(len(predictions.labels)), predictions.columns[np.unique(labels[labels != UNLABELLED])])
+
+
+def _left_out(predictions: Predictions) -> dict[str, int]:
+    rows = predictions.rows[predictions.labelled & (predictions.truth == UNMATCHED)]
+    classes, counts = np.unique(predictions.dataset.labels[rows], return_counts=True)
+    return {predictions.dataset.classes[label]: int(count) for label, count in zip(classes, counts, strict=True)}

@@ -1,0 +1,100 @@
+"""A model's probabilities for some of a data set's images, and how its classes line up with the data's."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ferjax.data.audit import has_copy
+from ferjax.data.dataset import UNLABELLED, Dataset
+from ferjax.errors import FerjaxError
+from ferjax.evaluation.views import VIEWS, check_views
+from ferjax.labels import canonical
+
+UNMATCHED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    dataset: Dataset
+    rows: np.ndarray  # int [n], positions in `dataset`; pooled repeats hold a position several times
+    labels: tuple[str, ...]  # the model's classes
+    probabilities: np.ndarray  # float [n, len(labels)]
+    seen: np.ndarray | None = None  # bool [n], whether the model trained on an exact copy; None if that is not known
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """For each of the data's classes, the position in `labels` of the same name, or UNMATCHED."""
+        position = {canonical(name): column for column, name in enumerate(self.labels)}
+        return np.array([position.get(canonical(name), UNMATCHED) for name in self.dataset.classes], int)
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        """bool [n]"""
+        return self.dataset.labels[self.rows] != UNLABELLED
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """int [n], the right position in `labels`; UNMATCHED if there is no label, or one that the model lacks."""
+        truth = np.full(len(self.rows), UNMATCHED)
+        truth[self.labelled] = self.columns[self.dataset.labels[self.rows[self.labelled]]]
+        return truth
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """bool [n], whether the image counts towards the scores."""
+        return self.truth != UNMATCHED
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        """int [n], positions in `labels`."""
+        return self.probabilities.argmax(axis=1)
+
+
+def predict(
+    classify: Callable[[np.ndarray], np.ndarray],
+    labels: Sequence[str],
+    dataset: Dataset,
+    rows: np.ndarray,
+    *,
+    views: str = "single",
+    train_rows: np.ndarray | None = None,
+) -> Predictions:
+    """Average `classify` (uint8 [n, 48, 48] -> [n, len(labels)]) over the views of each of `dataset.images[rows]`."""
+    check_views(views)
+    rows = np.asarray(rows, int)
+    images = dataset.images[rows]
+    probabilities = np.zeros((0, len(labels)), np.float32)
+    if len(rows):
+        probabilities = np.mean([np.asarray(classify(view)) for view in _views(images, views)], 0, np.float32)
+    if not np.isfinite(probabilities).all():
+        raise FerjaxError("The model's probabilities are not finite, so it cannot be scored. Its weights may hold NaN.")
+    seen = None if train_rows is None else has_copy(images, dataset.images[np.asarray(train_rows, int)])
+    return Predictions(dataset, rows, tuple(labels), probabilities, seen)
+
+
+def _views(images: np.ndarray, views: str) -> Iterator[np.ndarray]:
+    """Each view of uint8 [n, height, width], at the same size. Pixels shifted in repeat the edge."""
+    shifts, mirror = VIEWS[views]
+    _, height, width = images.shape
+    for down, right in shifts:
+        rows = np.clip(np.arange(height) + down, 0, height - 1)
+        columns = np.clip(np.arange(width) + right, 0, width - 1)
+        for order in (columns, columns[::-1]) if mirror else (columns,):
+            yield np.ascontiguousarray(images[:, rows[:, None], order])
+
+
+def pool(parts: Sequence[Predictions]) -> Predictions:
+    """The predictions of several folds or repeats on one data set, one after another."""
+    first = parts[0]
+    if any(part.labels != first.labels for part in parts):
+        raise ValueError("Only predictions over the same classes can be pooled.")
+    seen = [part.seen for part in parts if part.seen is not None]
+    return Predictions(
+        first.dataset,
+        np.concatenate([part.rows for part in parts]),
+        first.labels,
+        np.concatenate([part.probabilities for part in parts]),
+        np.concatenate(seen) if len(seen) == len(parts) else None,
+    )
