@@ -1,11 +1,18 @@
 """The one record that every source is read into."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
+from ferjax.errors import FerjaxError
+from ferjax.labels import EXPRESSIONS, canonical
+
+SIDE = 48
 UNLABELLED = -1
+FER2013_CLASSES = EXPRESSIONS[:7]
 
 
 class Part(IntEnum):
@@ -15,6 +22,18 @@ class Part(IntEnum):
     TRAIN = 0
     VALIDATION = 1
     TEST = 2
+
+
+_PART_NAMES = {
+    **dict.fromkeys(("train", "training"), Part.TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "publictest"), Part.VALIDATION),
+    **dict.fromkeys(("test", "testing", "privatetest"), Part.TEST),
+}
+
+
+def part_named(name: str) -> Part | None:
+    """The part that a folder, a split or a `Usage` cell names, in any letter case; None if it names none."""
+    return _PART_NAMES.get("".join(filter(str.isalnum, name)).lower())
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +51,44 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.images)
+
+    def fingerprint(self) -> str:
+        """A hash of everything that training depends on: equal for the same data in any file or archive."""
+        digest = hashlib.sha256(repr((len(self), tuple(self.classes))).encode())
+        arrays = (self.images, "u1"), (self.labels, "<i4"), (self.parts, "i1"), (self.subjects, "<i4")
+        for array, dtype in (*arrays, (self.votes, "<f4")):
+            digest.update(b"" if array is None else np.ascontiguousarray(array, dtype).data)
+        return digest.hexdigest()[:16]
+
+    def take(self, positions: np.ndarray) -> "Dataset":
+        """The images at these positions, or where this mask is true."""
+        return replace(
+            self,
+            images=self.images[positions],
+            labels=self.labels[positions],
+            parts=self.parts[positions],
+            index=self.index[positions],
+            subjects=None if self.subjects is None else self.subjects[positions],
+            votes=None if self.votes is None else self.votes[positions],
+        )
+
+    def keep_classes(self, names: Iterable[str]) -> "Dataset":
+        """Only the images of the named classes, renumbered. A name that the data lacks is passed over."""
+        wanted = [canonical(name) for name in names]
+        kept = np.isin(self.classes, wanted)
+        if not kept.any():
+            raise FerjaxError(f"{self.name} has none of the classes {', '.join(wanted)}: {', '.join(self.classes)}.")
+        if kept.all():
+            return self
+        rest = self.take(np.isin(self.labels, np.flatnonzero(kept)))
+        dropped = ", ".join(name for name in self.classes if name not in wanted)
+        return replace(
+            rest,
+            classes=tuple(name for name in self.classes if name in wanted),
+            labels=(np.cumsum(kept, dtype=np.int32) - 1)[rest.labels],
+            votes=None if rest.votes is None else rest.votes[:, kept] / rest.votes[:, kept].sum(1, keepdims=True),
+            notes=(*self.notes, f"{len(self) - len(rest):,} images of other classes ({dropped}) are left out."),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,73 @@
+"""Parsed data sets, kept as plain arrays so that each source is parsed once."""
+
+import hashlib
+import json
+import logging
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from ferjax import __version__
+from ferjax.data.dataset import Dataset
+from ferjax.files import cache_directory, replacing
+
+_logger = logging.getLogger(__name__)
+
+_REVISION = 1  # raise it when a reader's result changes within a version
+_ARRAYS = ("images", "labels", "parts", "index", "subjects", "votes")
+
+
+def cached(key: str, files: Iterable[Path], read: Callable[[], Dataset]) -> Dataset:
+    """The result of `read()`, from the cache if none of `files` has changed. A key has one entry, its newest."""
+    stamp = _stamp(files)
+    try:
+        entry = cache_directory("parsed") / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.npz"
+    except OSError as error:
+        _logger.warning("The cache cannot be used (%s). Set $FERJAX_CACHE to a folder that can be written.", error)
+        return read()
+    if entry.exists():
+        try:
+            if (dataset := _open(entry, stamp)) is not None:
+                return dataset
+        except Exception as error:  # damaged bytes can raise almost anything in zipfile or NumPy
+            _logger.warning("%s is damaged (%s); reading the source again.", entry, error)
+    dataset = read()
+    try:
+        _save(entry, stamp, dataset)
+    except OSError as error:
+        _logger.warning("Could not write %s (%s); the source will be read again next time.", entry, error)
+    return dataset
+
+
+def _stamp(files: Iterable[Path]) -> str:
+    """The change time counts too, since copying and unpacking can carry an old modification time over."""
+    digest = hashlib.sha256(f"{__version__} {_REVISION}".encode())
+    for file in files:
+        status = file.stat()
+        digest.update(ascii((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return digest.hexdigest()
+
+
+def _save(entry: Path, stamp: str, dataset: Dataset) -> None:
+    text = {"name": dataset.name, "classes": dataset.classes, "notes": dataset.notes, "terms": dataset.terms}
+    arrays = {name: array for name in _ARRAYS if (array := getattr(dataset, name)) is not None}
+    with replacing(entry) as scratch:
+        np.savez(scratch, text=json.dumps({**text, "stamp": stamp, "arrays": list(arrays)}), **arrays)
+
+
+def _open(entry: Path, stamp: str) -> Dataset | None:
+    with zipfile.ZipFile(entry) as archive:
+        text = json.loads(_array(archive, "text").item())
+        if text["stamp"] != stamp:
+            return None
+        arrays = {name: _array(archive, name) for name in text["arrays"]}
+    return Dataset(text["name"], tuple(text["classes"]), notes=tuple(text["notes"]), terms=text["terms"], **arrays)
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(f"{name}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        member.read()  # zipfile checks a member's CRC on reaching its end
+    return array
