@@ -102,7 +102,7 @@ def _mistakes(test: Predictions) -> list[dict[str, Any]]:
 
 
 def _suspects(dataset: Dataset) -> dict[str, Any]:
-    blanks, groups = np.flatnonzero(blank(dataset.images)), conflicting_copies(dataset)
+    blanks, groups = blank(dataset.images), conflicting_copies(dataset)
     return {
         "images": len(dataset),
         "blank_count": len(blanks),
