@@ -54,7 +54,7 @@ def curves(history: Sequence[dict[str, Any]]) -> Figure:
         axes.set_xlabel("epoch", color=GREY, fontsize=9)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     panels[1].yaxis.set_major_formatter(PercentFormatter(1))
-    panels[2].set_ylim(bottom=0)
+    panels[2].set_ylim(0, 1.05 * panels[2].get_ylim()[1])
     handles = [Line2D([], [], color=GREY if coloured else BLUE, label="training")]
     if any(row.get("validation_accuracy") is not None for row in history):
         handles.append(Line2D([], [], color=GREY if coloured else ORANGE, linestyle="--", label="validation"))
