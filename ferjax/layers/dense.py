@@ -1,0 +1,39 @@
+"""Fully connected layers: plain, and Maxout (Goodfellow et al. 2013)."""
+
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from ferjax.layers.direct import pointwise
+from ferjax.layers.mode import use_fast_path
+
+
+class Dense(nn.Module):
+    """x W + b, computed in the type of x."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        initializer = nn.initializers.variance_scaling(1.0, "fan_in", "uniform")
+        kernel = self.param("kernel", initializer, (x.shape[-1], self.features)).astype(x.dtype)
+        bias = self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+        return (pointwise(x, kernel) if use_fast_path(x) else x @ kernel) + bias
+
+
+def maxout(z: jax.Array, pieces: int) -> jax.Array:
+    """h[i] = max over j of z[j units + i]:  [..., pieces * units] -> [..., units]."""
+    return functools.reduce(jnp.maximum, jnp.split(z, pieces, axis=-1))
+
+
+class Maxout(nn.Module):
+    """Each unit is the largest of `pieces` affine functions: h[i] = max over j of (x W[j] + b[j])[i]."""
+
+    features: int
+    pieces: int = 5
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return maxout(Dense(self.features * self.pieces, name="pieces")(x), self.pieces)

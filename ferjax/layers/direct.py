@@ -1,0 +1,101 @@
+"""Convolutions as plain matrix products and sums, for the shapes at which XLA's own is slow on a CPU."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ferjax.layers.windows import Window
+
+LAYOUT = ("NHWC", "HWIO", "NHWC")
+_Pair = tuple[jax.Array, jax.Array]
+
+
+def stock(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
+    return lax.conv_general_dilated(x, kernel, (window.stride,) * 2, window.pads[1:3], dimension_numbers=LAYOUT)
+
+
+@jax.custom_vjp
+def pointwise(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    """[..., in] @ [in, out]."""
+    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
+
+
+def _pointwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
+    x, matrix = saved
+    rows, dy = x.reshape(-1, x.shape[-1]), dy.reshape(-1, dy.shape[-1])
+    # XLA's fast matrix product cannot transpose its left operand, so the transpose is kept as a step of its own.
+    return (dy @ matrix.T).reshape(x.shape), lax.optimization_barrier(lax.optimization_barrier(rows).T) @ dy
+
+
+pointwise.defvjp(lambda x, matrix: (pointwise(x, matrix), (x, matrix)), _pointwise_backward)
+
+
+def _reach(window: Window, size: int) -> np.ndarray:
+    """[tap, input position, output position]: 1 where that tap carries that input to that output."""
+    tap, source, target = np.ogrid[: window.size, :size, : window.output_size(size)]
+    return (source == target * window.stride + tap - window.padding).astype(np.float32)
+
+
+def as_one_matrix(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
+    """For a small map with very few channels: spread the kernel into the matrix that maps the whole image."""
+    matrix = jnp.einsum("iyv,ijcd,jxu->yxcvud", _reach(window, x.shape[1]), kernel, _reach(window, x.shape[2]))
+    y = pointwise(x.reshape(len(x), -1), matrix.reshape(x[0].size, -1))
+    return y.reshape(len(x), *matrix.shape[3:])
+
+
+def tap_by_tap(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
+    """For strides and tiny maps: one product for each tap, over only the outputs where it does not meet padding."""
+    reaches = [_reach(window, size) for size in x.shape[1:3]]
+    terms = []
+    for i, j in itertools.product(range(window.size), repeat=2):
+        (rows, to_rows), (columns, to_columns) = reaches[0][i].nonzero(), reaches[1][j].nonzero()
+        if rows.size and columns.size:
+            seen = lax.slice(
+                x,
+                (0, rows[0], columns[0], 0),
+                (len(x), rows[-1] + 1, columns[-1] + 1, x.shape[-1]),
+                (1, window.stride, window.stride, 1),
+            )
+            pads = [(to[0], r.shape[2] - 1 - to[-1]) for to, r in zip((to_rows, to_columns), reaches, strict=True)]
+            terms.append(jnp.pad(pointwise(seen, kernel[i, j]), ((0, 0), *pads, (0, 0))))
+    return functools.reduce(jnp.add, terms)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def of_few_channels(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
+    """For a network's first layer: XLA's convolution, with the kernel's gradient as one matrix product."""
+    return stock(x, kernel, window)
+
+
+def _few_channels_backward(window: Window, saved: _Pair, dy: jax.Array) -> _Pair:
+    x, kernel = saved
+    (dx,) = jax.linear_transpose(lambda x: stock(x, kernel, window), x)(dy)
+    patches = jnp.stack([jnp.moveaxis(tap, -1, 0) for tap in window.taps(x)]).reshape(-1, dy[..., 0].size)
+    return dx, (lax.optimization_barrier(patches) @ dy.reshape(-1, dy.shape[-1])).reshape(kernel.shape)
+
+
+of_few_channels.defvjp(lambda x, kernel, window: (stock(x, kernel, window), (x, kernel)), _few_channels_backward)
+
+
+def _same_size_taps(x: jax.Array, kernel: jax.Array) -> list[jax.Array]:
+    return Window(len(kernel), 1, len(kernel) // 2).taps(x)
+
+
+@jax.custom_vjp
+def depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    weights = kernel.reshape(-1, x.shape[-1])
+    total = functools.reduce(jnp.add, [tap * weights[i] for i, tap in enumerate(_same_size_taps(x, kernel))])
+    return lax.optimization_barrier(total)
+
+
+def _depthwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
+    x, kernel = saved
+    dk = jnp.stack([(tap * x).sum((0, 1, 2)) for tap in reversed(_same_size_taps(dy, kernel))])
+    return depthwise(dy, jnp.flip(kernel, (0, 1))), dk.reshape(kernel.shape)
+
+
+depthwise.defvjp(lambda x, kernel: (depthwise(x, kernel), (x, kernel)), _depthwise_backward)

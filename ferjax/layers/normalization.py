@@ -1,0 +1,84 @@
+"""Batch normalisation (Ioffe and Szegedy 2015), with statistics over the whole batch on any number of devices."""
+
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from ferjax.layers.mode import Mode
+
+EPSILON = 1e-5
+_Saved = tuple[jax.Array, ...]
+
+
+class BatchNorm(nn.Module):
+    """y = scale (x - mean) / sqrt(variance + 1e-5) + bias over the last axis, then ReLU if `relu` is set.
+
+    Taking the ReLU in lets both share one backward pass, which keeps only x.
+    """
+
+    relu: bool = False
+    momentum: float = 0.9
+    initial_scale: float = 1.0
+
+    @nn.compact
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        shape = x.shape[-1:]
+        scale = self.param("scale", nn.initializers.constant(self.initial_scale), shape)
+        bias = self.param("bias", nn.initializers.zeros, shape)
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        running_variance = self.variable("batch_stats", "var", jnp.ones, shape)
+        if not mode.train:
+            return _normalize(x, running_mean.value, running_variance.value, scale, bias, self.relu)
+        plain = lax.stop_gradient(x).astype(jnp.float32)
+        mean, square = _channel_means(plain, plain, mode)
+        variance = jnp.maximum(square - mean**2, 0)
+        if not self.is_initializing():
+            running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
+            running_variance.value += (1 - self.momentum) * (variance - running_variance.value)
+        return _normalize_by_own_statistics(x, mean, variance, scale, bias, self.relu, mode)
+
+
+def _channel_means(a: jax.Array, b: jax.Array, mode: Mode) -> jax.Array:
+    """The whole batch's means of a and of a b, as [2, channels], in one exchange between devices."""
+    axes = tuple(range(a.ndim - 1))
+    return mode.batch_mean(jnp.stack([a.mean(axes), (a * b).mean(axes)]))
+
+
+def _normalize(
+    x: jax.Array, mean: jax.Array, variance: jax.Array, scale: jax.Array, bias: jax.Array, relu: bool
+) -> jax.Array:
+    gain = scale * lax.rsqrt(variance + EPSILON)
+    y = (x * gain + (bias - mean * gain)).astype(x.dtype)
+    return nn.relu(y) if relu else y
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(5, 6))
+def _normalize_by_own_statistics(
+    x: jax.Array, mean: jax.Array, variance: jax.Array, scale: jax.Array, bias: jax.Array, relu: bool, mode: Mode
+) -> jax.Array:
+    """`_normalize`, whose gradient for x allows for mean and variance being those of x."""
+    return _normalize(x, mean, variance, scale, bias, relu)
+
+
+def _forward(*arguments: jax.Array) -> tuple[jax.Array, _Saved]:
+    return _normalize_by_own_statistics(*arguments), arguments[:5]
+
+
+def _backward(relu: bool, mode: Mode, saved: _Saved, dy: jax.Array) -> tuple[jax.Array | None, ...]:
+    """With z = (x - mean) / deviation:  dx = scale / deviation * (dy - mean(dy) - z mean(dy z))."""
+    (x, mean, variance, scale, bias), dy = lax.optimization_barrier((saved, dy))
+    if relu:
+        dy = jnp.where(_normalize(x, mean, variance, scale, bias, relu=False) > 0, dy, 0)
+    inverse = lax.rsqrt(variance + EPSILON)
+    mean_dy, mean_dy_x = _channel_means(dy.astype(jnp.float32), x, mode)
+    mean_dy_z = (mean_dy_x - mean_dy * mean) * inverse
+    gain, slope = scale * inverse, scale * inverse**2 * mean_dy_z
+    dx = dy * gain - x * slope + (mean * slope - gain * mean_dy)
+    count = x.size // x.shape[-1]
+    return dx.astype(x.dtype), None, None, mean_dy_z * count, mean_dy * count
+
+
+_normalize_by_own_statistics.defvjp(_forward, _backward)

@@ -1,0 +1,128 @@
+"""3x3 convolution with fewer multiplications, by Winograd's algorithm (Lavin and Gray 2016).
+
+An m x m tile of output is  A' [(G k G') * (B' x B)] A,  for the (m + 2) x (m + 2) tile of input x and the kernel k.
+Summed over input channels, the product in the middle is (m + 2)^2 matrix products, where the direct form needs 9 m^2.
+Images go through in chunks small enough for the transformed tiles to stay in cache.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+_POINTS = {3: (0, 1, -1, 2), 4: (0, 1, -1, 2, -2)}  # where the polynomials are evaluated, besides infinity
+_CHUNK_FLOATS = 300_000
+_MIN_TILES = 128  # fewer rows than this, and a matrix product spends its time reading the kernel
+
+
+@functools.cache
+def _transforms(tile: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The Toom-Cook matrices A' [m, m + 2], G [m + 2, 3] and B' [m + 2, m + 2]."""
+    points = np.array(_POINTS[tile], float)
+
+    def powers(count: int) -> np.ndarray:
+        return np.vstack([np.vander(points, count, increasing=True), np.eye(count)[-1]])
+
+    scale = np.array([*(np.prod([p - q for q in points if q != p]) for p in points), 1])[:, None]
+    return powers(tile).T, powers(3) / scale, np.round(np.linalg.inv(powers(tile + 2)).T * scale)
+
+
+def _both_axes(matrix: np.ndarray) -> np.ndarray:
+    return np.kron(matrix, matrix).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class _Tiling:
+    """How an output map of `height` x `width` is cut into tiles."""
+
+    height: int
+    width: int
+
+    @property
+    def tile(self) -> int:
+        return min(_POINTS, key=lambda m: math.ceil(self.height / m) * math.ceil(self.width / m) * (m + 2) ** 2)
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return math.ceil(self.height / self.tile), math.ceil(self.width / self.tile)
+
+    def _pad(self, x: jax.Array, before: int, margin: int) -> jax.Array:
+        after = [
+            count * self.tile + margin - before - size for count, size in zip(self.grid, x.shape[1:3], strict=True)
+        ]
+        return jnp.pad(x, ((0, 0), (before, after[0]), (before, after[1]), (0, 0)))
+
+    def kernel_transform(self, *, flipped: bool) -> np.ndarray:
+        """G k G' as a [points, 9] matrix. Points run column first, as `inputs` leaves them."""
+        g = _transforms(self.tile)[1][:, :: -1 if flipped else 1]
+        return np.einsum("ai,bj->baij", g, g).reshape(-1, 9).astype(np.float32)
+
+    def inputs(self, x: jax.Array, padding: int) -> jax.Array:
+        """B' x B: [n, h, w, c] -> [points, tiles, c]. B is sparse, so sums of slices beat a matrix product."""
+        m, (rows, columns) = self.tile, self.grid
+        x = self._pad(x, padding, 2)
+        for axis, count in ((1, rows), (3, columns)):
+            x = lax.optimization_barrier(x)  # or XLA fuses the stages, and computes the earlier one many times
+            taps = [lax.slice_in_dim(x, i, i + (count - 1) * m + 1, m, axis) for i in range(m + 2)]
+            x = jnp.stack([_weighted_sum(row, taps) for row in _transforms(m)[2]])
+        return x.reshape((m + 2) ** 2, -1, x.shape[-1])
+
+    def outputs(self, points: jax.Array) -> jax.Array:
+        """A' p A: [points, tiles, c] -> [n, height, width, c]."""
+        m, (rows, columns), channels = self.tile, self.grid, points.shape[-1]
+        tiles = _both_axes(_transforms(m)[0]) @ points.reshape(len(points), -1)
+        tiles = tiles.reshape(m, m, -1, rows, columns, channels).transpose(2, 3, 1, 4, 0, 5)
+        return tiles.reshape(-1, rows * m, columns * m, channels)[:, : self.height, : self.width]
+
+    def outputs_transposed(self, y: jax.Array) -> jax.Array:
+        """The transpose of `outputs`, with channels before tiles: [n, height, width, c] -> [points, c, tiles]."""
+        m, (rows, columns), channels = self.tile, self.grid, y.shape[-1]
+        tiles = self._pad(y, 0, 0).reshape(-1, rows, m, columns, m, channels).transpose(4, 2, 5, 0, 1, 3)
+        tiles = lax.optimization_barrier(tiles).reshape(m * m, -1)
+        return (_both_axes(_transforms(m)[0]).T @ tiles).reshape((m + 2) ** 2, channels, -1)
+
+    def chunks(self, x: jax.Array, channels: int) -> jax.Array:
+        """[n, ...] -> [chunks, n / chunks, ...]."""
+        tiles = math.prod(self.grid)
+        wanted = max(_CHUNK_FLOATS / (tiles * (self.tile + 2) ** 2 * channels), _MIN_TILES / tiles)
+        size = min((s for s in range(1, len(x) + 1) if len(x) % s == 0), key=lambda s: abs(math.log(s / wanted)))
+        return x.reshape(-1, size, *x.shape[1:])
+
+
+def _weighted_sum(weights: np.ndarray, terms: list[jax.Array]) -> jax.Array:
+    return functools.reduce(jnp.add, [float(w) * term for w, term in zip(weights, terms, strict=True) if w])
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve_3x3(x: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    """[n, h, w, in] with [3, 3, in, out], at stride 1, with `padding` zeros on every side."""
+    tiling = _Tiling(x.shape[1] + 2 * padding - 2, x.shape[2] + 2 * padding - 2)
+    points = jnp.tensordot(tiling.kernel_transform(flipped=False), kernel.reshape(9, *kernel.shape[2:]), 1)
+    y = lax.map(
+        lambda chunk: tiling.outputs(tiling.inputs(chunk, padding) @ points), tiling.chunks(x, max(kernel.shape[2:]))
+    )
+    return y.reshape(-1, *y.shape[2:])
+
+
+def _backward(padding: int, saved: tuple[jax.Array, jax.Array], dy: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """dx is dy convolved with the flipped kernel, and dk is the gradient of <x, dx>. Both use one transform of dy."""
+    x, kernel = saved
+    tiling = _Tiling(*x.shape[1:3])
+    transform = tiling.kernel_transform(flipped=True)
+    points = jnp.tensordot(transform, kernel.reshape(9, *kernel.shape[2:]), 1)
+
+    def one_chunk(total: jax.Array, chunk: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        transformed = tiling.inputs(chunk[1], 2 - padding)
+        total += tiling.outputs_transposed(chunk[0]) @ transformed
+        return total, tiling.outputs(jnp.einsum("pto,pio->pti", transformed, points))
+
+    channels = max(kernel.shape[2:])
+    total, dx = lax.scan(one_chunk, jnp.zeros_like(points), (tiling.chunks(x, channels), tiling.chunks(dy, channels)))
+    return dx.reshape(x.shape), jnp.tensordot(transform.T, total, 1).reshape(kernel.shape)
+
+
+convolve_3x3.defvjp(lambda x, kernel, padding: (convolve_3x3(x, kernel, padding), (x, kernel)), _backward)

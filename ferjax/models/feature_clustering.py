@@ -1,0 +1,76 @@
+"""Feature-map clustering, after Liu Quanming and Xin Yangyang.
+
+A small CNN gives 64 maps of 12x12 for a face. k-means groups those maps, and a classifier reads the K centres.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from ferjax.layers import BatchNorm, Conv, Dense, Dropout, Mode, kmeans, max_pool
+from ferjax.layers.svm import KernelSVM
+from ferjax.models.network import Network, Output
+
+
+class Trunk(nn.Module):
+    """Faces to the last convolution's maps."""
+
+    width: int
+    dropout: float
+
+    @nn.compact
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        for group, features in enumerate((self.width, 2 * self.width, 2 * self.width)):
+            if group:
+                x = Dropout(self.dropout)(max_pool(x), mode)
+            for _ in range(2):
+                x = BatchNorm(relu=True)(Conv(features)(x), mode)
+        return x
+
+
+class FeatureClustering(Network):
+    width: int = 32
+    clusters: int = 40  # K. With 0, this is the first stage's CNN; with as many as there are maps, nothing is merged
+    hidden: int = 512
+    pool_dropout: float = 0.25
+    dense_dropout: float = 0.5
+    support_vectors: int = 0  # above 0, PCA and an SVM classify the centres; set by fitting one
+    components: int = 256  # of that PCA
+
+    @nn.compact
+    def __call__(self, x: jax.Array, mode: Mode) -> Output:
+        maps = Trunk(self.width, self.pool_dropout, name="trunk")(x, mode)
+        if not self.clusters:
+            pooled = Dropout(self.pool_dropout)(max_pool(maps), mode).reshape(x.shape[0], -1)
+            hidden = Dropout(self.dense_dropout)(nn.relu(Dense(self.hidden, name="hidden")(pooled)), mode)
+            return Output(Dense(self.classes, name="head")(hidden), Dense(self.classes, name="auxiliary_head")(pooled))
+        centres, _ = cluster_maps(maps, self.clusters)
+        if self.support_vectors:
+            return Output(KernelSVM(self.classes, self.components, self.support_vectors, name="svm")(centres))
+        return dense_classifier(centres, self.classes, self.hidden, self.dense_dropout, mode)
+
+    @property
+    def export_refusal(self) -> str | None:
+        if self.support_vectors:
+            return "The SVM variant cannot be exported. Train `feature_clustering` with its dense classifier instead."
+        return None
+
+    @property
+    def has_ties(self) -> bool:
+        return 0 < self.clusters < 2 * self.width
+
+
+def cluster_maps(maps: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
+    """[n, h, w, channels] -> the centres, flattened to [n, k h w], and each channel's cluster, [n, channels]."""
+    n, height, width, channels = maps.shape
+    points = maps.reshape(n, height * width, channels).swapaxes(1, 2)
+    if k == channels:
+        return points.reshape(n, -1), jnp.broadcast_to(jnp.arange(k), (n, k))
+    centres, assignment = kmeans(points, k)
+    return centres.reshape(n, -1), assignment
+
+
+def dense_classifier(centres: jax.Array, classes: int, hidden: int, dropout: float, mode: Mode) -> Output:
+    """The third stage. Call it inside a compact module, which then owns its parameters."""
+    x = nn.relu(Dense(hidden, name="hidden")(Dropout(dropout)(centres, mode)))
+    return Output(Dense(classes, name="head")(Dropout(dropout)(x, mode)))
