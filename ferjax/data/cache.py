@@ -11,11 +11,12 @@ import numpy as np
 
 from ferjax import __version__
 from ferjax.data.dataset import Dataset
+from ferjax.data.photos import detector_changed
 from ferjax.files import cache_directory, replacing
 
 _logger = logging.getLogger(__name__)
 
-_REVISION = 1  # raise it when a reader's result changes within a version
+_REVISION = 2  # raise it when a reader's result changes within a version
 _ARRAYS = ("images", "labels", "parts", "index", "subjects", "votes")
 
 
@@ -27,12 +28,13 @@ def cached(key: str, files: Iterable[Path], read: Callable[[], Dataset]) -> Data
     except OSError as error:
         _logger.warning("The cache cannot be used (%s). Set $FERJAX_CACHE to a folder that can be written.", error)
         return read()
-    if entry.exists():
-        try:
-            if (dataset := _open(entry, stamp)) is not None:
-                return dataset
-        except Exception as error:  # damaged bytes can raise almost anything in zipfile or NumPy
-            _logger.warning("%s is damaged (%s); reading the source again.", entry, error)
+    try:
+        dataset = _open(entry, stamp) if entry.exists() else None
+    except Exception as error:  # damaged bytes can raise almost anything in zipfile or NumPy
+        _logger.warning("%s is damaged (%s); reading the source again.", entry, error)
+        dataset = None
+    if dataset is not None and not detector_changed(dataset):
+        return dataset
     dataset = read()
     try:
         _save(entry, stamp, dataset)

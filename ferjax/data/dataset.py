@@ -1,16 +1,15 @@
 """The one record that every source is read into."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
 from ferjax.errors import FerjaxError
-from ferjax.labels import EXPRESSIONS, canonical
+from ferjax.labels import EXPRESSIONS, canonical, ordered
 
-SIDE = 48
 UNLABELLED = -1
 FER2013_CLASSES = EXPRESSIONS[:7]
 
@@ -34,6 +33,13 @@ _PART_NAMES = {
 def part_named(name: str) -> Part | None:
     """The part that a folder, a split or a `Usage` cell names, in any letter case; None if it names none."""
     return _PART_NAMES.get("".join(filter(str.isalnum, name)).lower())
+
+
+def number_classes(names: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes that occur among these canonical names, in order, and each name's position in them as int32 [n]."""
+    classes = ordered(set(names))
+    numbers = {name: number for number, name in enumerate(classes)}
+    return classes, np.array([numbers[name] for name in names], np.int32)
 
 
 @dataclass(frozen=True, eq=False)

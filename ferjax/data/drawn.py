@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ferjax.data.dataset import FER2013_CLASSES, SIDE, Dataset, Part
+from ferjax.data.dataset import FER2013_CLASSES, Dataset, Part
+from ferjax.manifest import FACE_SIZE
 
 # A row for each of FER2013's classes. Every face takes its class's row at some strength, and strays from it.
 #    smile  open   width  brow height, brow slant, eye opening, sneer
@@ -18,7 +19,7 @@ _POSES = np.array(
     ],
     np.float32,
 )
-_AXIS = np.linspace(-1, 1, SIDE, dtype=np.float32)
+_AXIS = np.linspace(-1, 1, FACE_SIZE, dtype=np.float32)
 _CHUNK = 32  # faces drawn at once; more would not fit the processor's cache
 
 
@@ -35,7 +36,7 @@ def draw_faces(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Images, uint8 [count, 48, 48], and labels, int32 [count], that take FER2013's seven classes in turn."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count, dtype=np.int32) % len(_POSES)
-    images = np.empty((count, SIDE, SIDE), np.uint8)
+    images = np.empty((count, FACE_SIZE, FACE_SIZE), np.uint8)
     for start in range(0, count, _CHUNK):
         images[start : start + _CHUNK] = _draw(labels[start : start + _CHUNK], rng)
     return images, labels
@@ -43,7 +44,7 @@ def draw_faces(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _inside(distance: np.ndarray) -> np.ndarray:
     """How much of each pixel a shape covers, given the distance outside its edge."""
-    return np.clip(0.5 - distance * (SIDE / 2.4), 0, 1)
+    return np.clip(0.5 - distance * (FACE_SIZE / 2.4), 0, 1)
 
 
 def _ellipse(x: np.ndarray, y: np.ndarray, width: np.ndarray | float, height: np.ndarray | float) -> np.ndarray:

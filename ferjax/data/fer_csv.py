@@ -1,14 +1,18 @@
 """FER2013's CSV format: a label, 2,304 pixels in one cell and a `Usage`, of which only the pixels are required."""
 
 import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ferjax.data.dataset import FER2013_CLASSES, SIDE, UNLABELLED, Dataset, Part, part_named
+from ferjax.data.catalogue import alias
+from ferjax.data.dataset import FER2013_CLASSES, UNLABELLED, Dataset, Part, number_classes, part_named
 from ferjax.data.tables import Row, read_rows, whole_number
 from ferjax.errors import FerjaxError
-from ferjax.labels import canonical, ordered
+from ferjax.labels import EXPRESSIONS, canonical
+from ferjax.manifest import FACE_SIZE
 
 _COLUMNS = {
     "pixels": "pixels",
@@ -24,26 +28,34 @@ def read_pixels(path: Path | str) -> np.ndarray:
 
 
 def read_csv(path: Path) -> Dataset:
-    rows = read_rows(path, _COLUMNS, required="pixels")
+    return _dataset(path.name, read_rows(path, _COLUMNS, required="pixels"))
+
+
+def read_parts(name: str, paths: list[Path]) -> Dataset:
+    """Files named after their parts, such as `train.csv` and `val.csv`. One without labels is left out."""
+    tables = {}
+    for path in sorted(paths, key=lambda path: part_named(alias(path)) or 0):
+        rows = read_rows(path, _COLUMNS, required="pixels")
+        if "emotion" in (first := next(rows)).cells or len(paths) == 1:
+            tables[path] = itertools.chain([first], rows)
+    if not tables:
+        raise FerjaxError(f"{paths[0].parent}: none of its CSV files has a column of labels.")
+    rows = (row._replace(cells={"usage": alias(path)} | row.cells) for path, table in tables.items() for row in table)
+    notes = tuple(f"{path.name} has no labels and is left out." for path in paths if path not in tables)
+    return replace(_dataset(name, rows), notes=notes)
+
+
+def _dataset(name: str, rows: Iterator[Row]) -> Dataset:
     pixels = bytearray()
-    labels: list[str | None] = []
+    names: list[str] = []
     parts: list[Part] = []
     while batch := list(itertools.islice(rows, _BATCH)):
-        pixels += _pixels(batch).data
-        labels += map(_label, batch)
+        pixels += _pixels(batch).tobytes()
+        names += (_label(row) for row in batch if "emotion" in row.cells)
         parts += map(_part, batch)
-    if not labels:
-        raise FerjaxError(f"{path}: has a header but no rows.")
-    classes = ordered({*FER2013_CLASSES, *filter(None, labels)})
-    numbers = {None: UNLABELLED} | {name: number for number, name in enumerate(classes)}
-    return Dataset(
-        name=path.name,
-        classes=classes,
-        images=np.frombuffer(pixels, np.uint8).reshape(-1, SIDE, SIDE),
-        labels=np.array([numbers[label] for label in labels], np.int32),
-        parts=np.array(parts, np.int8),
-        index=np.arange(len(labels), dtype=np.int64),
-    )
+    classes, labels = number_classes(names) if names else (FER2013_CLASSES, np.full(len(parts), UNLABELLED, np.int32))
+    images = np.frombuffer(pixels, np.uint8).reshape(-1, FACE_SIZE, FACE_SIZE)
+    return Dataset(name, classes, images, labels, np.array(parts, np.int8), np.arange(len(parts), dtype=np.int64))
 
 
 def _pixels(rows: list[Row]) -> np.ndarray:
@@ -52,7 +64,7 @@ def _pixels(rows: list[Row]) -> np.ndarray:
         values = np.loadtxt([row.cells["pixels"] or "empty" for row in rows], np.int64, comments=None, ndmin=2)
     except ValueError:
         values = np.empty(0)
-    if values.shape != (len(rows), SIDE * SIDE) or values.min() < 0 or values.max() > 255:
+    if values.shape != (len(rows), FACE_SIZE * FACE_SIZE) or values.min() < 0 or values.max() > 255:
         values = np.array([_checked_pixels(row) for row in rows])
     return values.astype(np.uint8)
 
@@ -60,8 +72,10 @@ def _pixels(rows: list[Row]) -> np.ndarray:
 def _checked_pixels(row: Row) -> list[int]:
     """The slow way, which takes `70.0` too and can say what is wrong."""
     words = row.cells["pixels"].split()
-    if len(words) != SIDE * SIDE:
-        raise row.fault(f"has {len(words):,} pixels, not {SIDE * SIDE:,} with spaces between. Was it cut short?")
+    if len(words) != FACE_SIZE * FACE_SIZE:
+        raise row.fault(
+            f"has {len(words):,} pixels, not {FACE_SIZE * FACE_SIZE:,} with spaces between. Was it cut short?"
+        )
     values = []
     for position, word in enumerate(words, 1):
         if (value := whole_number(word)) is None or not 0 <= value <= 255:
@@ -70,13 +84,12 @@ def _checked_pixels(row: Row) -> list[int]:
     return values
 
 
-def _label(row: Row) -> str | None:
-    if (text := row.cells.get("emotion")) is None:
-        return None
+def _label(row: Row) -> str:
+    text = row.cells["emotion"]
     number = whole_number(text)
     if number is not None and 0 <= number < len(FER2013_CLASSES):
         return FER2013_CLASSES[number]
-    if canonical(text) not in (*FER2013_CLASSES, "contempt"):
+    if canonical(text) not in EXPRESSIONS:
         raise row.fault(f"the label {text[:20]!r} is neither a number from 0 to 6 nor the name of an expression.")
     return canonical(text)
 

@@ -35,6 +35,11 @@ def with_votes(faces: Dataset, path: Path) -> Dataset:
     majority = 2 * votes.max(1) > counts.sum(1)
     usable = (votes.max(1) > 0) & (votes.max(1) >= doubts.max(1))
     kept = np.where(faces.parts == Part.TRAIN, usable, majority)
+    agreement = np.mean(np.array(EXPRESSIONS)[votes.argmax(1)] == np.array(faces.classes)[faces.labels])
+    if len(faces) >= 1000 and agreement < 0.4:  # it is 0.62 in the published order, and 0.17 by chance
+        raise FerjaxError(
+            f"{path}: only {agreement:.0%} of its rows agree with their image's label. Was a file sorted?"
+        )
     note = (
         f"FER+ leaves out {np.count_nonzero(~kept):,} of {len(faces):,} images: in validation and test those with "
         'no majority expression, and in training those voted "unknown" or "not a face".'

@@ -1,18 +1,175 @@
-"""From a data set's name and `--data` to the reader that fits."""
+"""From a data set's name and `--data` to the files, and from what those hold to their reader."""
 
+import logging
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ferjax.data import drawn, fer_csv, ferplus
+import numpy as np
+
+from ferjax.data import archives, catalogue, downloads, drawn, fer_csv, ferplus, folders, laboratory, limits
 from ferjax.data.cache import cached
-from ferjax.data.dataset import Dataset
+from ferjax.data.dataset import Dataset, part_named
+from ferjax.errors import FerjaxError, unknown_name
+
+_logger = logging.getLogger(__name__)
+
+NAMES = (*catalogue.TERMS, "demo")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 
-def load(name: str | None, source: str | None = None) -> Dataset:
-    if (source or name) == "demo":
+def load(name: str | None, source: str | os.PathLike | None = None) -> Dataset:
+    """The data set in `source`, or with no source the one called `name`.
+
+    `source` is a file, a folder, `tfds:NAME`, or one of `NAMES` if there is no such path. What it holds decides
+    the reader. `name` then only picks among several sets in one folder, and "ferplus" adds the votes to FER2013.
+    """
+    if name is not None and name not in NAMES:
+        raise unknown_name("data set", name, NAMES)
+    if isinstance(source, str) and source.startswith("tfds:"):
+        from ferjax.data.tfds_source import read_tfds
+
+        return read_tfds(source.removeprefix("tfds:"))
+    # A folder that happens to be called `demo` does not hide the drawn faces; `./demo` means the folder.
+    if source == "demo" or (source in NAMES and not Path(source).exists()):
+        name, source = str(source), None
+    if source is not None:
+        path = Path(source).expanduser()
+        if source == "" or not path.exists():
+            raise FerjaxError(f"{source}: no such file or folder. --data also takes tfds:NAME, {', '.join(NAMES)}.")
+    elif name is None:
+        raise FerjaxError(f"Say which data to use with --data: a file, a folder, tfds:NAME, {', '.join(NAMES)}.")
+    elif name == "demo":
         return drawn.demo()
-    path = Path(source or os.environ["FERJAX_DATA"]).resolve()
-    path = path / "fer2013.csv" if path.is_dir() else path
-    faces = cached(str(path), [path], lambda: replace(fer_csv.read_csv(path), name="fer2013"))
-    return ferplus.with_votes(faces, path.with_name("fer2013new.csv")) if name == "ferplus" else faces
+    else:
+        path = _find(name)
+    dataset = _read(Path(os.path.abspath(path)), name)  # noqa: PTH100 - a link keeps its name and its neighbours
+    if name == "ferplus" and dataset.name == "fer2013":
+        dataset = _with_published_votes(dataset)
+    if dataset.name == "fer2013" and len(dataset) != catalogue.FER2013_SIZE:
+        dataset = _noting(dataset, f"This FER2013 has {len(dataset):,} images, not {catalogue.FER2013_SIZE:,}.")
+    return replace(dataset, terms=catalogue.TERMS.get(dataset.name, ""))
+
+
+def _noting(dataset: Dataset, note: str) -> Dataset:
+    return replace(dataset, notes=(*dataset.notes, note))
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What could be a data set, directly in `folder`."""
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if not folders.is_stray(path.name) and (_is_table(path) or archives.is_archive(path) or path.is_dir())
+    ]
+
+
+def _is_table(path: Path) -> bool:
+    return path.name.lower().endswith(_TABLE_SUFFIXES) and path.is_file()
+
+
+def _find(name: str, beside: Path | None = None) -> Path:
+    """A published set: beside a file, under `$FERJAX_DATA`, in the cache, or else downloaded."""
+    if beside and (path := catalogue.known_sets(_entries(beside.parent)).get(name)):
+        return path
+    if variable := os.environ.get("FERJAX_DATA"):
+        root = Path(variable).expanduser()
+        if not root.is_dir():
+            raise FerjaxError(f"$FERJAX_DATA is {variable}, which is not a folder.")
+        if path := (catalogue.known_sets([root]) | catalogue.known_sets(_entries(root))).get(name):
+            return path
+    if download := {"fer2013": downloads.fer2013, "ferplus": downloads.ferplus}.get(name):
+        return download()
+    raise FerjaxError(
+        f"{name} was not found, and cannot be downloaded: {catalogue.TERMS[name]}\n"
+        f"Name your copy with --data, or put it in $FERJAX_DATA/{name}."
+    )
+
+
+def _with_published_votes(faces: Dataset) -> Dataset:
+    if len(faces) == catalogue.FER2013_SIZE and np.all(np.diff(faces.parts) >= 0):
+        path = _find("ferplus")
+        return ferplus.with_votes(faces, path) if _is_table(path) else _read(path, "ferplus")
+    note = "FER+'s votes fit only the whole of fer2013.csv in its published order, so this data's own labels are used."
+    _logger.warning(note)
+    return _noting(faces, note)
+
+
+def _read(path: Path, name: str | None, nesting: int = 0) -> Dataset:
+    """`nesting` counts the archives that `path` came out of."""
+
+    def parse(files: list[Path], read: Callable[[], Dataset], key: str = "") -> Dataset:
+        return read() if nesting else cached(f"{path}{key}", files, read)  # an archive is cached as a whole
+
+    if path.is_dir():
+        entries = _entries(path)
+        if chosen := _choose(path, entries, name):
+            return _read(chosen, name, nesting)
+        if tables := _part_tables(entries):
+            return parse(tables, lambda: fer_csv.read_parts(path.name, tables))
+        files = folders.list_files(path)
+        if catalogue.alias(path) == "cohnkanadeimages" and (path.parent / "Emotion").is_dir():
+            files += folders.list_files(path.parent / "Emotion")
+        return parse(files, lambda: folders.read_folder(path, files))
+    if archives.is_archive(path):
+        dataset = parse([path], lambda: _read_archive(path, name, nesting + 1), key=f" for {name}")
+    elif catalogue.alias(path) == "fer2013new":
+        faces = _find("fer2013", beside=path)
+        return ferplus.with_votes(_read(faces, "fer2013", nesting if faces.parent == path.parent else 0), path)
+    else:
+        dataset = parse([path], lambda: _named(fer_csv.read_csv(path), path))
+    if name == "ferplus" and dataset.name == "fer2013":
+        votes = catalogue.known_sets(filter(_is_table, _entries(path.parent))).get("ferplus")
+        return ferplus.with_votes(dataset, votes) if votes else dataset
+    return dataset
+
+
+def _read_archive(path: Path, name: str | None, nesting: int) -> Dataset:
+    if nesting > limits.MAX_NESTING:
+        raise FerjaxError(f"{path}: lies inside more than {limits.MAX_NESTING} archives. Unpack the outer ones.")
+    with archives.unpacked(path) as folder:
+        return _read(folder, name, nesting)
+
+
+def _named(dataset: Dataset, path: Path) -> Dataset:
+    """FER2013 is known by its file's name, or under any name by the sizes of its three parts."""
+    published = [np.count_nonzero(dataset.parts == part) for part in range(3)] == [28_709, 3_589, 3_589]
+    return replace(dataset, name="fer2013") if published or "fer2013" in catalogue.known_sets([path]) else dataset
+
+
+def _choose(folder: Path, entries: list[Path], name: str | None) -> Path | None:
+    """The entry that is the data set, or None if the folder as a whole is."""
+    known = catalogue.known_sets(entries)
+    if name in known:
+        return known[name]
+    if "fer2013" in known:
+        known.pop("ferplus", None)  # only votes
+        if name in (None, "demo", "ferplus"):
+            return known["fer2013"]
+    if len(known) > 1:
+        found = ", ".join(path.name for path in known.values())
+        raise FerjaxError(f"{folder}: holds several data sets ({found}). Name one of them with --data.")
+    if known:
+        return next(iter(known.values()))
+    if len(entries) != 1:
+        return None
+    (lone,) = entries
+    if lone.is_dir():
+        return lone if not lone.is_symlink() and _wraps_a_set(lone) else None
+    return None if laboratory.jaffe_names(list(folder.iterdir())) else lone  # JAFFE's images lie beside its ratings
+
+
+def _wraps_a_set(folder: Path) -> bool:
+    """Whether a lone subfolder holds a table or a published set. Class folders are unwrapped by their reader."""
+    entries = _entries(folder)
+    if catalogue.known_sets(entries) or _part_tables(entries):
+        return True
+    return len(entries) == 1 and _choose(folder, entries, None) is not None
+
+
+def _part_tables(entries: list[Path]) -> list[Path]:
+    """`train.csv`, `val.csv`, `test.csv`, unless folders of images stand beside them."""
+    if any(path.is_dir() and part_named(path.name) is not None for path in entries):
+        return []
+    return [path for path in entries if _is_table(path) and part_named(catalogue.alias(path)) is not None]

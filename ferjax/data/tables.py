@@ -4,6 +4,7 @@ import csv
 import gzip
 import itertools
 import zlib
+from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +38,8 @@ def read_rows(path: Path, columns: Mapping[str, str], required: str) -> Iterator
 
     `columns` maps each heading of interest, in lower case, to the name of its cells.
     """
+    if _is_packed(path):  # its size shows only on reading it, which is better done before memory is spent
+        deque(_lines(path), maxlen=0)
     lines = _lines(path)
     above, separator, headings = _find_header(path, lines, columns, required)
     names = [columns.get(heading) for heading in headings]
@@ -45,9 +48,9 @@ def read_rows(path: Path, columns: Mapping[str, str], required: str) -> Iterator
         if names.count(name) > 1:
             raise FerjaxError(f"{path}, row {above}: more than one column could be {name!r}. Remove the others.")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    row = None
     try:
-        for count, cells in enumerate((cells for cells in reader if any(map(str.strip, cells))), 1):
-            limits.check_count(path, count, "rows")
+        for cells in (cells for cells in reader if any(map(str.strip, cells))):
             row = Row(path, above + reader.line_num, {})
             if len(cells) <= max(positions.values()):
                 raise row.fault(f"has {len(cells)} of the header's {len(headings)} columns. Was the file cut short?")
@@ -57,6 +60,8 @@ def read_rows(path: Path, columns: Mapping[str, str], required: str) -> Iterator
             yield row
     except csv.Error as error:
         raise FerjaxError(f"{path}, row {above + reader.line_num}: {error}. Is a quotation mark unclosed?") from None
+    if row is None:
+        raise FerjaxError(f"{path}: has a header but no rows.")
 
 
 def _find_header(
@@ -75,16 +80,21 @@ def _find_header(
     raise FerjaxError(f"{path}: found no header row with a {required!r} column. It must be a CSV file saved as UTF-8.")
 
 
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def _lines(path: Path) -> Iterator[str]:
-    limits.check_bytes(path, path.stat().st_size)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    limits.check_bytes(path, path.stat().st_size, limits.MAX_CSV_BYTES)
+    opener = gzip.open if _is_packed(path) else open
     size = number = 0
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
             for number, line in enumerate(iter(lambda: file.readline(limits.MAX_LINE + 1), ""), 1):
                 if len(line) > limits.MAX_LINE:
                     raise FerjaxError(f"{path}, row {number}: longer than the limit of {limits.MAX_LINE:,} characters.")
-                limits.check_bytes(path, size := size + len(line))
+                limits.check_bytes(path, size := size + len(line), limits.MAX_CSV_BYTES)
+                limits.check_count(path, number, "rows")
                 yield line
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise FerjaxError(f"{path}, row {number + 1}: the file is damaged or cut short ({error}).") from None

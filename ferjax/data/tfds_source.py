@@ -1,0 +1,103 @@
+"""`--data tfds:NAME`: any TensorFlow Datasets set with an image and a class label."""
+
+import difflib
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from ferjax.data import limits, tfds_builders
+from ferjax.data.cache import cached
+from ferjax.data.dataset import Dataset, Part, part_named
+from ferjax.data.folders import list_files
+from ferjax.data.photos import SAMPLE_SIZE, Tag, read_photos
+from ferjax.errors import FerjaxError, unknown_name
+from ferjax.inference.images import read_image
+from ferjax.labels import canonical
+
+
+def read_tfds(name: str) -> Dataset:
+    """`name` is `set[/config][:version]`. A set that is not yet prepared is downloaded into TFDS's own folder."""
+    try:
+        builder = _builder(name)
+        image, label = (_feature(builder, kind) for kind in (tfds.features.Image, tfds.features.ClassLabel))
+        if not builder.is_prepared():
+            builder.download_and_prepare(
+                file_format="array_record" if find_spec("array_record") else "parquet",  # neither needs TensorFlow
+                download_config=tfds.download.DownloadConfig(try_download_gcs=False),
+            )
+        folder = Path(builder.data_dir)
+        return cached(f"tfds:{folder}", list_files(folder), lambda: _read(builder, image, label))
+    except FerjaxError:
+        raise
+    except Exception as error:  # each set's builder is code of its own, with its own exceptions
+        raise FerjaxError(f"tfds:{name}: {type(error).__name__}: {' '.join(str(error).split())[:400]}") from error
+
+
+def _builder(name: str) -> Any:
+    """An unknown name is caught here, since TFDS would go online to list the community's sets in its error."""
+    bare = tfds.core.naming.parse_builder_name_kwargs(name)[0].name
+    known = tfds.list_builders(with_community_datasets=False)
+    if bare in known:
+        return tfds.builder(name)
+    try:
+        return tfds.core.read_only_builder.builder_from_files(name)
+    except tfds.core.DatasetNotFoundError:
+        raise unknown_name("TFDS data set", bare, difflib.get_close_matches(bare, known, n=5, cutoff=0)) from None
+
+
+def _feature(builder: Any, kind: type) -> str:
+    """The name of the set's one feature of this kind; of several, the one that it marks for supervised training."""
+    names = [name for name, feature in builder.info.features.items() if isinstance(feature, kind)]
+    if len(names) > 1:
+        names = [name for name in names if name in (builder.info.supervised_keys or ())]
+    if len(names) != 1:
+        found = ", ".join(builder.info.features.keys())
+        raise FerjaxError(f"tfds:{builder.name} needs exactly one {kind.__name__} among its features: {found}.")
+    return names[0]
+
+
+def _examples(builder: Any, split: str) -> Iterable[dict[str, Any]]:
+    if builder.info.file_format in tfds.core.FileFormat.with_random_access():
+        return builder.as_data_source(split=split)
+    try:
+        return tfds.as_numpy(builder.as_dataset(split=split))
+    except ImportError:
+        raise FerjaxError(
+            f"{builder.data_dir}: was prepared as TFRecord, which only TensorFlow reads. "
+            "Install TensorFlow, or set $TFDS_DATA_DIR to another folder to prepare it again."
+        ) from None
+
+
+def _read(builder: Any, image: str, label: str) -> Dataset:
+    info = builder.info
+    named = {split: part for split in sorted(info.splits) if (part := part_named(split)) is not None}
+    parts = named or dict.fromkeys(sorted(info.splits), Part.UNASSIGNED)
+    limits.check_count(f"tfds:{builder.name}", sum(info.splits[split].num_examples for split in parts), "images")
+    names = [canonical(name) for name in info.features[label].names]
+    ours = builder.name in {kind.name for kind in tfds_builders.Faces.__subclasses__()}
+    extras = []
+
+    def pictures() -> Iterator[tuple[Tag, np.ndarray]]:
+        for split, part in parts.items():
+            for row, example in enumerate(_examples(builder, split)):
+                if example[label] >= 0:  # TFDS marks a withheld label with -1
+                    subject = f"{example['subject']:09}" if ours and "subject" in example else None
+                    extras.append((example.get("index"), example.get("votes")) if ours else ())
+                    yield Tag(f"{split}[{row}]", names[example[label]], part, subject), read_image(example[image])
+
+    sample = (read_image(example[image]) for split in parts for example in _examples(builder, split))
+    dataset = read_photos(builder.name, pictures(), itertools.islice(sample, SAMPLE_SIZE))
+    notes = list(dataset.notes)
+    if left_out := info.splits.total_num_examples - len(extras):
+        notes.append(f"{left_out:,} images have no label, or are in none of {', '.join(parts)}, and are left out.")
+    if ours:  # restore what the builder stored, and the source's order
+        index, votes = zip(*extras, strict=True)
+        dataset = replace(dataset, index=np.array(index, np.int64), votes=None if votes[0] is None else np.array(votes))
+        dataset = dataset.take(np.argsort(dataset.index))
+    return replace(dataset, notes=tuple(notes), terms=info.redistribution_info.license)
