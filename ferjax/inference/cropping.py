@@ -1,11 +1,37 @@
 """Faces as the models see them: 48x48, grey, upright, framed as in FER2013."""
 
+import math
+
 import cv2
 import numpy as np
 
-from ferjax.inference.detection import Detector
+from ferjax.inference.detector import Detector
 from ferjax.inference.geometry import Square, cut
 from ferjax.manifest import FACE_SIZE
+
+# Where a face lies in a FER2013 crop, in fractions of the crop's side from its top left corner. These are medians
+# over training faces, from `benchmarks/crop_geometry.py`. Across, the face is centred.
+EYE_HEIGHT = 0.39  # of the line between the centres of the eyes
+EYE_DISTANCE = 0.37  # between those centres
+MOUTH_HEIGHT = 0.78  # of the line between the corners of the mouth
+BOX_HEIGHT = 0.51  # of the centre of YuNet's box
+BOX_SIZE = 0.93  # the square root of that box's area
+
+
+def square_of_face(points: np.ndarray) -> Square:
+    """Where FER2013 would crop a face, given YuNet's `points` [7, 2].
+
+    They are the box's centre and its size, then the eyes, the nose and the mouth's corners, each pair left to right.
+    The side comes from the box, since the eyes draw together when the head turns.
+    """
+    centre, size, left_eye, right_eye, _, left_corner, right_corner = points.astype(float)
+    eyes, mouth = (left_eye + right_eye) / 2, (left_corner + right_corner) / 2
+    across, down = right_eye - left_eye + right_corner - left_corner, mouth - eyes
+    tilt = (math.atan2(across[1], across[0]) + math.atan2(-down[0], down[1])) / 2
+    x, y = (2 * centre + eyes + mouth) / 4
+    height = (2 * BOX_HEIGHT + EYE_HEIGHT + MOUTH_HEIGHT) / 4
+    side = math.sqrt(size.prod()) / BOX_SIZE
+    return Square(*Square(float(x), float(y), side, tilt).offset(0, 0.5 - height), side, tilt)
 
 
 def crop_face(rgb: np.ndarray, square: Square) -> np.ndarray:

@@ -26,11 +26,36 @@ class Square:
         """The upright box with the same centre and side."""
         return self.x - self.side / 2, self.y - self.side / 2, self.side, self.side
 
+    def overlap(self, other: "Square") -> float:
+        """The share of the smaller box that lies in the larger one."""
+        smaller, reach = min(self.side, other.side), (self.side + other.side) / 2
+        across, down = (min(max(reach - abs(gap), 0), smaller) for gap in (self.x - other.x, self.y - other.y))
+        return across * down / smaller**2
+
 
 @dataclass(frozen=True)
 class Detection:
     square: Square  # where FER2013 would have cropped this face
     score: float | None  # 0 to 1, from a detector that gives one
+
+
+def clip(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+    """The part of `box` inside the image, in whole pixels."""
+    x, y, across, down = box
+    left, right = (min(max(round(edge), 0), width) for edge in (x, x + across))
+    top, bottom = (min(max(round(edge), 0), height) for edge in (y, y + down))
+    return left, top, right - left, bottom - top
+
+
+def shrink(pixels: np.ndarray, scale: float) -> np.ndarray:
+    """The image at `scale` (at most 1) of its size."""
+    if scale >= 1:
+        return pixels
+    width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
+    if scale > 0.5:
+        return cv2.resize(pixels, (width, height))
+    # Four samples for each pixel: averaging every pixel of a large photo would take longer than detecting in it.
+    return cv2.resize(cv2.resize(pixels, (2 * width, 2 * height)), (width, height), interpolation=cv2.INTER_AREA)
 
 
 def cut(pixels: np.ndarray, square: Square, size: int) -> np.ndarray:
@@ -43,4 +68,4 @@ def cut(pixels: np.ndarray, square: Square, size: int) -> np.ndarray:
     to_image = np.array([[cosine, -sine, x - 0.5], [sine, cosine, y - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     sampled = cv2.warpAffine(pixels, to_image, (samples, samples), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return cv2.resize(sampled, (size, size), interpolation=cv2.INTER_AREA)
+    return sampled if samples == size else cv2.resize(sampled, (size, size), interpolation=cv2.INTER_AREA)

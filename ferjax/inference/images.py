@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +37,6 @@ MAX_PIXELS = 160_000_000
 # Only decoders for photographs: Pillow would otherwise hand a PostScript file named `.jpg` to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "HEIF", "AVIF")
 
-# Pillow warns of its own, lower limit. MAX_PIXELS is checked instead, just as early.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
 
 def read_image(source: ImageSource) -> np.ndarray:
     """A path, a file's bytes, a PIL image or a `uint8` grey, RGB or RGBA array as upright RGB, `uint8` [h, w, 3]."""
@@ -70,7 +66,7 @@ def check_size(width: int, height: int, name: str) -> None:
 def require_uint8(array: np.ndarray) -> None:
     if array.dtype != np.uint8:
         raise FerjaxError(
-            f"Pixels must be uint8 in 0-255, not {array.dtype}. For floats in 0-1: (pixels * 255).round().astype('uint8')."
+            f"Pixels must be uint8 in 0-255, not {array.dtype}. From 0-1: (pixels * 255).round().astype('uint8')."
         )
 
 

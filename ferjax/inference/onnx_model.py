@@ -18,17 +18,23 @@ onnxruntime.disable_telemetry_events()
 _BATCH = 32
 
 
+def open_session(model: bytes, threads: int = 0) -> onnxruntime.InferenceSession:
+    """From bytes, so that a model cannot name other files to be read. Zero threads means one for each core."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # its errors arrive as exceptions too
+    # Idle threads would otherwise spin, on the cores that decoding and detection need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxModel:
     """Takes float32 pixels in 0-255, [batch, 48, 48, 1], and names its classes under the metadata key `labels`."""
 
     def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # its errors arrive as exceptions too
-        # Idle threads would otherwise spin, on the cores that decoding and detection need.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
         content = Path(path).read_bytes()
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            self._session = open_session(content)
         except Exception as error:  # its exceptions share no narrower base
             raise FerjaxError(f"{path}: not an ONNX model that can be loaded ({str(error).splitlines()[0]})") from error
         self.labels = _labels(self._session, path)

@@ -1,0 +1,65 @@
+"""The search for faces of any size, which every detector shares."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ferjax.inference.geometry import Detection, Square, shrink
+
+_FIRST_SCAN = 640 * 360  # pixels
+_LARGEST_SCAN = 64 * _FIRST_SCAN
+_SAME_FACE = 0.6  # overlap
+
+
+class Detector(ABC):
+    """Scans a reduced image for candidates, then takes a close look at each. Threads may share one."""
+
+    name: str
+    smallest: int  # the side, in pixels, from which `scan` finds a face reliably
+
+    @abstractmethod
+    def scan(self, rgb: np.ndarray) -> list[Square]:
+        """Rough places that may hold a face, the likeliest first."""
+
+    @abstractmethod
+    def inspect(self, rgb: np.ndarray, near: Square) -> Detection | None:
+        """The face at about this place, size and tilt, if there is one."""
+
+    def confirm(self, rgb: np.ndarray, candidate: Square) -> Detection | None:
+        """`inspect`, for a place that is known only roughly."""
+        return self.inspect(rgb, candidate)
+
+    def detect(self, rgb: np.ndarray, min_face: int = 0, known: Sequence[Detection] = ()) -> list[Detection]:
+        """Every face, left to right; the `known` ones are among them without a second look.
+
+        With `min_face`, the search is fine enough for faces with that side, and smaller ones are left out. Without,
+        it goes on to a finer scale, twice at most, as long as it has found no face or some very small one.
+        """
+        pixels = rgb.shape[0] * rgb.shape[1]
+        scale = min(1.0, math.sqrt(_FIRST_SCAN / pixels))
+        finest = min(1.0, self.smallest / min_face if min_face else 4 * scale, math.sqrt(_LARGEST_SCAN / pixels))
+        found = list(known)
+        while True:
+            for small in self.scan(shrink(rgb, scale)):
+                candidate = Square(small.x / scale, small.y / scale, small.side / scale, small.tilt)
+                if _is_new(candidate, found) and (face := self.confirm(rgb, candidate)) and _is_new(face.square, found):
+                    found.append(face)
+            all_large = found and min(face.square.side for face in found) * scale > 1.5 * self.smallest
+            if scale >= finest or (all_large and not min_face):
+                break
+            scale = min(2 * scale, finest)
+        return sorted((face for face in found if face.square.side >= min_face), key=lambda face: face.square.x)
+
+    def follow(self, rgb: np.ndarray, expected: Iterable[Square]) -> list[Detection]:
+        """The distinct faces at about the `expected` places; far quicker than `detect`."""
+        found: list[Detection] = []
+        for square in expected:
+            if (face := self.inspect(rgb, square)) and _is_new(face.square, found):
+                found.append(face)
+        return found
+
+
+def _is_new(square: Square, found: list[Detection]) -> bool:
+    return all(square.overlap(face.square) < _SAME_FACE for face in found)

@@ -1,0 +1,163 @@
+"""Detect, align, crop and classify, around any classifier."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from ferjax.errors import FerjaxError
+from ferjax.inference.cropping import crop_face, resize_crop
+from ferjax.inference.detection import load_detector
+from ferjax.inference.detector import Detector
+from ferjax.inference.geometry import Box, Detection, Square, clip
+from ferjax.inference.images import ImageSource, read_image, require_uint8
+from ferjax.inference.parallel import map_ahead, read_ahead
+from ferjax.inference.results import Face, Result
+from ferjax.inference.tracking import Tracker
+from ferjax.manifest import FACE_SIZE
+
+SMOOTHING = 0.15  # seconds
+
+
+class Pipeline:
+    """All of `ferjax.Recognizer` but the loading of its model. Threads may share one."""
+
+    def __init__(
+        self,
+        labels: Sequence[str],
+        classify: Callable[[np.ndarray], np.ndarray],
+        *,
+        min_face: int = 0,
+        smoothing: float = SMOOTHING,
+    ) -> None:
+        if not (min_face >= 0 and 0 <= smoothing < math.inf):
+            raise FerjaxError(f"The smallest face ({min_face}) and the smoothing ({smoothing}) must be 0 or more.")
+        self.labels, self.min_face, self.smoothing = tuple(labels), min_face, smoothing
+        self._classify = classify
+        self._detector: Detector | None = None
+        self._loading = threading.Lock()
+
+    @property
+    def detector(self) -> Detector:
+        """Loaded on first use: crops and supplied boxes need none."""
+        with self._loading:
+            self._detector = self._detector or load_detector()
+        return self._detector
+
+    def __call__(
+        self, image: ImageSource, *, boxes: Iterable[Sequence[float]] | None = None, cropped: bool = False
+    ) -> list[Face]:
+        """The faces in a photo, left to right: a path, a file's bytes, a PIL image or an RGB `uint8` array.
+
+        Nothing is detected if you give `boxes`, each (x, y, width, height) in the upright image, which are answered in
+        their order; or if the image is `cropped`, being one face and nothing else.
+        """
+        rgb = read_image(image)
+        height, width = rgb.shape[:2]
+        if cropped:
+            if boxes is not None:
+                raise FerjaxError("Give either `boxes` or `cropped`, not both.")
+            return [self._face((0, 0, width, height), self.classify([resize_crop(rgb)])[0])]
+        if boxes is None:
+            detections = self.detector.detect(rgb, self.min_face)
+            outlines = [detection.square.box for detection in detections]
+        else:
+            outlines = [_checked_box(box, width, height) for box in boxes]
+            detections = [Detection(Square(x + w / 2, y + h / 2, math.sqrt(w * h)), None) for x, y, w, h in outlines]
+        rows = self.classify([crop_face(rgb, detection.square) for detection in detections])
+        return [
+            self._face(clip(outline, width, height), row, detection.score)
+            for outline, row, detection in zip(outlines, rows, detections, strict=True)
+        ]
+
+    def classify(self, crops: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
+        """Tight crops of any size, uint8 [n, height, width] or RGB, -> float32 [n, len(labels)]."""
+        if len(crops) == 0:
+            return np.zeros((0, len(self.labels)), np.float32)
+        if not isinstance(crops, np.ndarray) or crops.shape[1:] != (FACE_SIZE, FACE_SIZE):
+            crops = np.stack([_checked_crop(np.asarray(crop)) for crop in crops])
+        require_uint8(crops)
+        probabilities = self._classify(crops)
+        if not np.isfinite(probabilities).all():
+            raise FerjaxError("The model returned NaN or infinity instead of probabilities.")
+        return probabilities
+
+    def images(self, images: Iterable[ImageSource], *, cropped: bool = False) -> Iterator[Result]:
+        """A result for each of many photos, in order, using every core. One that cannot be read has an `error`."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise FerjaxError("`images` takes a list of photos. For one photo, call the recognizer itself.")
+
+        def examine(numbered: tuple[int, ImageSource]) -> Result:
+            position, image = numbered
+            source = str(image if isinstance(image, str | os.PathLike) else position)
+            try:
+                rgb = read_image(image)
+            except FerjaxError as error:
+                return Result(source, [], error=str(error))
+            return Result(source, self(rgb, cropped=cropped))
+
+        return map_ahead(examine, enumerate(images))
+
+    def video(self, path: str | Path) -> Iterator[Result]:
+        """A result for every frame, as it is decoded."""
+        from ferjax.inference.video import read_frames
+
+        follow = self.follower()
+        with closing(read_ahead(read_frames(path))) as frames:
+            for frame in frames:
+                yield Result(str(path), follow(frame.pixels, frame.time), frame.index, frame.time)
+
+    def camera(self, number: int = 0) -> Iterator[Result]:
+        """A result for every frame of a camera, until you stop taking them."""
+        from ferjax.inference.video import read_camera
+
+        follow = self.follower()
+        with closing(read_camera(number)) as frames:
+            for frame in frames:
+                yield Result(f"camera {number}", follow(frame.pixels, frame.time), frame.index, frame.time)
+
+    def follower(self) -> Callable[[ImageSource, float], list[Face]]:
+        """For frames from elsewhere: a function of each next frame and its time in seconds, which tracks and smooths."""
+        tracker = Tracker(self.detector, self.min_face)
+
+        def follow(image: ImageSource, time: float) -> list[Face]:
+            rgb = read_image(image)
+            tracks = tracker.update(rgb, time)
+            rows = self.classify([crop_face(rgb, track.detection.square) for track in tracks])
+            return [
+                self._face(
+                    clip(track.detection.square.box, rgb.shape[1], rgb.shape[0]),
+                    track.smooth(row, self.smoothing),
+                    track.detection.score,
+                    track.number,
+                )
+                for track, row in zip(tracks, rows, strict=True)
+            ]
+
+        return follow
+
+    def _face(
+        self, box: tuple[int, int, int, int], row: np.ndarray, score: float | None = None, track: int | None = None
+    ) -> Face:
+        return Face(box, dict(zip(self.labels, row.tolist(), strict=True)), score, track)
+
+
+def _checked_box(box: Sequence[float], width: int, height: int) -> Box:
+    values = np.asarray(box, float)
+    if values.shape == (4,) and np.isfinite(values).all():
+        x, y, across, down = values.tolist()
+        if min(clip((x, y, across, down), width, height)[2:]) > 1:
+            return x, y, across, down
+    raise FerjaxError(
+        f"The box {box} is not (x, y, width, height), in pixels, of a part of the {width}x{height} image."
+    )
+
+
+def _checked_crop(crop: np.ndarray) -> np.ndarray:
+    if crop.ndim < 2 or min(crop.shape[:2]) < 4:
+        raise FerjaxError("`classify` takes a batch, [n, height, width]. For one crop, pass [crop].")
+    return crop if crop.shape == (FACE_SIZE, FACE_SIZE) and crop.dtype == np.uint8 else resize_crop(read_image(crop))

@@ -1,0 +1,47 @@
+"""What a prediction returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Face:
+    box: tuple[int, int, int, int]  # x, y, width, height, inside the upright image
+    probabilities: dict[str, float]  # by class, in the model's order
+    score: float | None = None  # YuNet's confidence that this is a face
+    track: int | None = None  # in video, the same number for as long as a person is followed
+
+    @property
+    def label(self) -> str:
+        return max(self.probabilities, key=self.probabilities.__getitem__)
+
+    @property
+    def confidence(self) -> float:
+        """The probability of `label`."""
+        return self.probabilities[self.label]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "box": list(self.box),
+            "label": self.label,
+            "probabilities": dict(self.probabilities),
+            "track": self.track,
+            "score": self.score,
+        }
+
+
+@dataclass(frozen=True)
+class Result:
+    """The faces in one photo or frame, or why a file could not be read."""
+
+    source: str
+    faces: list[Face]
+    frame: int | None = None  # from 0; for a CSV of pixels, the data row
+    time: float | None = None  # seconds into the video
+    error: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {"source": self.source, "frame": self.frame, "time": self.time}
+        return (
+            fields | {"faces": [face.to_dict() for face in self.faces]} | ({"error": self.error} if self.error else {})
+        )

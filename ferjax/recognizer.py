@@ -1,0 +1,28 @@
+"""Faces and their expressions in photos, video and a camera."""
+
+from pathlib import Path
+
+from ferjax.inference.pipeline import SMOOTHING, Pipeline
+from ferjax.inference.results import Face, Result
+from ferjax.loading import load_classifier
+from ferjax.manifest import DEFAULT_MODEL
+
+__all__ = ["Face", "Recognizer", "Result"]
+
+
+class Recognizer(Pipeline):
+    """Finds faces and classifies their expressions.
+
+        recognizer = ferjax.Recognizer()
+        for face in recognizer("photo.jpg"):
+            print(face.box, face.label, face.confidence)
+
+    Args:
+        model: a shipped name, a run directory or an exported ONNX file. Only a run directory needs JAX.
+        min_face: the side, in pixels, of the smallest face to report; the search is made fine enough to find it.
+        smoothing: in video, the time constant in seconds of each person's moving average; 0 turns it off.
+    """
+
+    def __init__(self, model: str | Path = DEFAULT_MODEL, *, min_face: int = 0, smoothing: float = SMOOTHING) -> None:
+        classifier = load_classifier(model)
+        super().__init__(classifier.labels, classifier.classify, min_face=min_face, smoothing=smoothing)
