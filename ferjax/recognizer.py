@@ -7,7 +7,7 @@ from ferjax.inference.results import Face, Result
 from ferjax.loading import load_classifier
 from ferjax.manifest import DEFAULT_MODEL
 
-__all__ = ["Face", "Recognizer", "Result"]
+__all__ = ["SMOOTHING", "Face", "Recognizer", "Result"]
 
 
 class Recognizer(Pipeline):

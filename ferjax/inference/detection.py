@@ -5,18 +5,21 @@ import logging
 import os
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 
 from ferjax.errors import FerjaxError
-from ferjax.files import cache_directory
+from ferjax.files import cache_directory, replacing
 from ferjax.inference.cascade import Cascade
 from ferjax.inference.detector import Detector
-from ferjax.inference.yunet import YuNet
+from ferjax.inference.yunet import YuNet, with_free_size
 
 YUNET_FILE = "face_detection_yunet_2023mar.onnx"
 YUNET_REPOSITORY = "opencv/face_detection_yunet"
 YUNET_SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 
+_FREED_FILE = "yunet_any_size.onnx"
+_FREED_SHA256 = "8ac30af05a9f7267a598af409b7f5c1b91fa8ef37d098eb42c2919c02e4b6263"
 _SILENCE = 3  # seconds that the server may take to answer
 _DEADLINE = 10  # seconds for the whole download, of 230 kB
 
@@ -25,13 +28,13 @@ logger = logging.getLogger(__name__)
 
 def load_detector() -> Detector:
     if named := os.environ.get("FERJAX_DETECTOR"):
-        if model := _verified(Path(named)):
-            return YuNet(model)
+        if model := _verified(Path(named), YUNET_SHA256):
+            return _yunet(model)
         fault = "has another checksum" if Path(named).is_file() else "is not a file"
         raise FerjaxError(f"$FERJAX_DETECTOR must name {YUNET_FILE}, but {named} {fault}.")
     try:
         cached = cache_directory("detector") / YUNET_FILE
-        return YuNet(_verified(cached) or _download(cached))
+        return _yunet(_verified(cached, YUNET_SHA256) or _download(cached))
     except ValueError:
         cause = "the download had the wrong checksum"
     except OSError as error:
@@ -40,9 +43,20 @@ def load_detector() -> Detector:
     return Cascade()
 
 
-def _verified(path: Path) -> bytes | None:
+def _yunet(published: bytes) -> YuNet:
+    """The model with its input size freed is cached where possible, since importing `onnx` would double start-up."""
+    with suppress(OSError):
+        if cached := _verified(cache_directory("detector") / _FREED_FILE, _FREED_SHA256):
+            return YuNet(cached)
+    freed = with_free_size(published)
+    with suppress(OSError), replacing(cache_directory("detector") / _FREED_FILE) as scratch:
+        scratch.write_bytes(freed)
+    return YuNet(freed)
+
+
+def _verified(path: Path, sha256: str) -> bytes | None:
     content = path.read_bytes() if path.is_file() else b""
-    return content if hashlib.sha256(content).hexdigest() == YUNET_SHA256 else None
+    return content if hashlib.sha256(content).hexdigest() == sha256 else None
 
 
 def _download(target: Path) -> bytes:

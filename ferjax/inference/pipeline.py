@@ -121,7 +121,7 @@ class Pipeline:
                 yield Result(f"camera {number}", follow(frame.pixels, frame.time), frame.index, frame.time)
 
     def follower(self) -> Callable[[ImageSource, float], list[Face]]:
-        """For frames from elsewhere: a function of each next frame and its time in seconds, which tracks and smooths."""
+        """For your own frames: a function of each next frame and its time in seconds, which tracks and smooths."""
         tracker = Tracker(self.detector, self.min_face)
 
         def follow(image: ImageSource, time: float) -> list[Face]:

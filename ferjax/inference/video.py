@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -54,10 +54,12 @@ def read_frames(path: str | Path) -> Generator[VideoFrame, None, None]:
             raise FerjaxError(f"{path}: cut short or damaged after {seconds:.2f} s, frame {count} of {stream.frames}.")
 
 
-def count_frames(path: str | Path) -> int:
-    """How many frames the file holds, without decoding them."""
-    with _opened(path) as (container, stream):
-        return sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
+def is_exhausted(path: str | Path, frames: int) -> bool:
+    """Whether so many `frames` are surely the whole of the file, judged without decoding it."""
+    with suppress(FerjaxError), _opened(path) as (container, stream):
+        packets = [packet.is_discard for packet in container.demux(stream) if packet.size]
+        return len(packets) >= stream.frames and frames >= packets.count(False)
+    return False
 
 
 def listed_frames(path: str | Path) -> int | None:

@@ -24,8 +24,9 @@ class YuNet(Detector):
     smallest = 16
 
     def __init__(self, model: bytes) -> None:
+        """`model` is the outcome of `with_free_size`."""
         # One thread: so small a network gains little from more, and photos are worked on side by side.
-        self._session = open_session(_with_free_size(model), threads=1)
+        self._session = open_session(model, threads=1)
 
     def scan(self, rgb: np.ndarray) -> list[Square]:
         scores, points = self._run(rgb, _CANDIDATE_SCORE)
@@ -85,7 +86,7 @@ def _anchors(height: int, width: int) -> np.ndarray:
     return np.concatenate([np.stack(grid, axis=-1).reshape(-1, 3) for grid in grids]).astype(np.float32)
 
 
-def _with_free_size(content: bytes) -> bytes:
+def with_free_size(content: bytes) -> bytes:
     """The published file declares 640x640 images, though its layers take any multiple of 32."""
     import onnx
 

@@ -1,0 +1,68 @@
+"""`ferjax predict`."""
+
+import argparse
+import hashlib
+import logging
+import signal
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ferjax.errors import FerjaxError
+from ferjax.manifest import DEFAULT_MODEL, locate
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="*", type=Path, metavar="FILE_OR_FOLDER", help="photos, videos, folders, or a CSV of pixels")
+    add("--camera", type=int, metavar="N", help="read this camera instead (the first is 0), until Ctrl-C")
+    add("--model", default=DEFAULT_MODEL, help="a shipped name, a run directory or an ONNX file (default: %(default)s)")
+    add("--cropped", action="store_true", help="each image is one tightly cropped face: skip detection")
+    add("--format", choices=("table", "jsonl", "csv"), help="default: table; with --out, csv for .csv and else jsonl")
+    add("--out", type=Path, metavar="FILE", help="write the results here; a stopped job continues where it was")
+    add("--annotate", type=Path, metavar="DIR", help="save copies with boxes and labels, and a plot for each video")
+    add("--min-face", type=int, default=0, metavar="PIXELS", help="search for faces down to this side, and no smaller")
+    add(
+        "--smoothing", type=float, metavar="SECONDS", help="how long video is averaged over (default: 0.15; 0 for none)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if bool(arguments.inputs) == (arguments.camera is not None):
+        raise FerjaxError("Name either some photos, videos or folders, or a --camera.")
+    from PIL import Image
+
+    from ferjax.inference.job import Job, Request
+    from ferjax.recognizer import SMOOTHING, Recognizer
+
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # of photos that are within ferjax's own limit
+    out = arguments.out
+    form = arguments.format or ("table" if out is None else "csv" if out.suffix.lower() == ".csv" else "jsonl")
+    request = Request(arguments.inputs, arguments.camera, arguments.cropped, form, out, arguments.annotate)
+    smoothing = SMOOTHING if arguments.smoothing is None else arguments.smoothing
+    recognizer = Recognizer(arguments.model, min_face=arguments.min_face, smoothing=smoothing)
+    job = Job(request, recognizer, _fingerprint(arguments.model), _read_pixels)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that an annotated video is closed
+    try:
+        return 1 if job.run() else 0
+    except KeyboardInterrupt:
+        if arguments.camera is not None:
+            return 0
+        if out and form != "table":
+            logger.info("Stopped. %s holds the results so far, and the same command continues it.", out)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _fingerprint(model: str) -> str:
+    with locate(model, prefer_onnx=True).open("rb") as file:
+        return f"of checksum {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+
+
+def _read_pixels(path: Path) -> Any:
+    from ferjax.data.fer_csv import read_pixels
+
+    return read_pixels(path)
