@@ -38,7 +38,7 @@ def evaluate(
     """The contents of results.json, and the predictions behind its `test` scores."""
     started = time.perf_counter()
     if data is None and origin.dataset is None and origin.source is None:
-        raise FerjaxError(f"{origin.name} does not record the data that it was trained on. Pass --data.")
+        raise FerjaxError(f"{origin.name} does not record where its training data is. Pass --data.")
     dataset = load(origin.dataset, origin.source) if origin.is_source(data) else load(None, data)
     _check_shared_classes(labels, dataset)
     record = origin.split if origin.split and dataset.fingerprint() in origin.split["fingerprints"] else None
@@ -94,9 +94,16 @@ def _check_shared_classes(labels: Sequence[str], dataset: Dataset) -> None:
 
 
 def _recorded_split(record: dict[str, Any], dataset: Dataset) -> Split:
-    train, validation, test = (
-        np.flatnonzero(np.isin(dataset.index, record[part])) for part in ("train", "validation", "test")
-    )
+    """The positions of the run's images, in data that has the run's fingerprint.
+
+    A photo without a face that is added to a folder renumbers the others, but keeps their order and the fingerprint.
+    So where the record covers every image, its numbers are matched by rank.
+    """
+    lists = [record[part] for part in ("train", "validation", "test")]
+    recorded = np.unique(np.concatenate(lists))
+    present, ranks = np.unique(dataset.index, return_inverse=True)
+    index = recorded[ranks] if len(recorded) == len(present) else dataset.index
+    train, validation, test = (np.flatnonzero(np.isin(index, numbers)) for numbers in lists)
     return Split(train, validation, test, record["description"])
 
 

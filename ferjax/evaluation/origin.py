@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ferjax.data.sources import NAMES
 from ferjax.evaluation.results import RESULTS_FILE, read_json, read_results
 from ferjax.manifest import MODEL_FILE, Manifest, check_format_version, locate
 
@@ -33,7 +34,7 @@ def read_origin(model: str | Path) -> Origin:
         manifest = Manifest.from_json(str(arrays["manifest"]))
     run = path.parent
     if path.name != MODEL_FILE or not (run / "split.json").is_file():
-        return Origin(manifest.name, manifest.trained_on, manifest.trained_on or None)
+        return Origin(manifest.name, manifest.trained_on, manifest.trained_on if manifest.trained_on in NAMES else None)
     config = read_json(run / "config.json")
     check_format_version(config["format_version"], str(run))
     results = read_results(run) if (run / RESULTS_FILE).is_file() else {}

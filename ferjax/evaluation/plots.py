@@ -44,7 +44,7 @@ def curves(history: Sequence[dict[str, Any]]) -> Figure:
     for axes, (title, *keys) in zip(panels, _PANELS, strict=True):
         for stage, rows in stages.items():
             for key, colour, dashes in zip(keys, colours[stage], ("-", "--"), strict=True):
-                points = [(row["epoch"], row[key]) for row in rows if row.get(key) is not None]
+                points = [(row["epoch"], row[key]) for row in rows if key and row.get(key) is not None]
                 if points:
                     alpha = 1 if len(stages) <= MOST_COLOURS else 0.35
                     marker = "." if len(points) <= 12 else ""

@@ -86,6 +86,13 @@ def test_a_run_on_its_own_data_is_scored_on_its_test_images_wherever_the_data_li
         assert (results["views"], results["split"], results["parameters"]) == ("mirror", "by hand", 42)
 
 
+def test_the_runs_test_images_are_found_when_the_same_data_is_numbered_differently(run, evaluate):
+    split = json.loads((run / "split.json").read_text())
+    split |= {part: [number + 1 for number in split[part]] for part in ("train", "validation", "test")}
+    (run / "split.json").write_text(json.dumps(split))
+    assert evaluate(run)[1] == [2, 10, 11]
+
+
 def test_other_splits_and_views_on_request(run, evaluate):
     results, index = evaluate(run, "--split", "validation", "--views", "single")
     assert (index, results["test"]["accuracy"], results["views"]) == ([8, 9], 1, "single")
