@@ -32,7 +32,7 @@ def alias(path: Path) -> str:
 
 def known_sets(paths: Iterable[Path]) -> dict[str, Path]:
     """For each published set that some of `paths` are named after, the best of them: a plain CSV before the rest."""
-    ranked = sorted(paths, key=lambda path: (path.suffix.lower() != ".csv", not path.is_dir(), path.name))
+    ranked = sorted(paths, key=lambda path: (path.suffix.lower() != ".csv", not path.is_dir(), len(path.name)))
     named = [(alias(path), path) for path in ranked]
     found: dict[str, Path] = {}
     for name, aliases in _ALIASES.items():

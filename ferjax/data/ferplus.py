@@ -6,13 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from ferjax.data.dataset import Dataset, Part, part_named
-from ferjax.data.tables import Row, read_rows, whole_number
+from ferjax.data.tables import Row, has_column, read_rows, whole_number
 from ferjax.errors import FerjaxError
 from ferjax.labels import EXPRESSIONS
 
 # The eight expressions in the order of `EXPRESSIONS`, then "unknown" and "not a face".
 _CHOICES = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral", "contempt", "unknown", "nf")
 _COLUMNS = {name: name for name in (*_CHOICES, "usage")}
+
+
+def holds_votes(path: Path) -> bool:
+    return has_column(path, _COLUMNS, "nf")
 
 
 def with_votes(faces: Dataset, path: Path) -> Dataset:

@@ -55,7 +55,9 @@ def read_folder(root: Path, files: list[Path]) -> Dataset:
     if len({tag.label for tag in tags.values()}) < 2 or all(tag.label == tag.subject for tag in tags.values()):
         tags = laboratory.jaffe_names(images) or tags
     if not tags:
-        raise FerjaxError(f"{root}: holds no data set. Expected a CSV of pixels, or images in a folder for each class.")
+        raise FerjaxError(
+            f"{root}: holds no images in a folder for each class. If a file in it is the data, name that."
+        )
     name = "fer2013" if all(_KAGGLE_NAME.match(file.name) for file in tags) else laboratory.set_of(tags)
     dataset = _read_images(name or root.name, tags)
     if loose := len(images) - len(tags):

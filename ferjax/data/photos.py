@@ -11,7 +11,7 @@ from ferjax.errors import FerjaxError
 from ferjax.manifest import FACE_SIZE
 
 if TYPE_CHECKING:
-    from ferjax.inference.detection import Detector
+    from ferjax.inference.detector import Detector
 
 SAMPLE_SIZE = 24  # pictures that decide whether a collection is one of tight crops
 _ALWAYS_A_CROP = 56  # pixels; no detector finds a face that is only part of so small a picture

@@ -12,6 +12,7 @@ from ferjax.data import archives, catalogue, downloads, drawn, fer_csv, ferplus,
 from ferjax.data.cache import cached
 from ferjax.data.dataset import Dataset, part_named
 from ferjax.errors import FerjaxError, unknown_name
+from ferjax.labels import EXPRESSIONS, canonical
 
 _logger = logging.getLogger(__name__)
 
@@ -87,10 +88,15 @@ def _find(name: str, beside: Path | None = None) -> Path:
     )
 
 
+def _votes_in(folder: Path) -> Path | None:
+    return catalogue.known_sets(filter(_is_table, _entries(folder))).get("ferplus")
+
+
 def _with_published_votes(faces: Dataset) -> Dataset:
     if len(faces) == catalogue.FER2013_SIZE and np.all(np.diff(faces.parts) >= 0):
-        path = _find("ferplus")
-        return ferplus.with_votes(faces, path) if _is_table(path) else _read(path, "ferplus")
+        path = _find("ferplus")  # the file, or a folder such as a clone of Microsoft's repository
+        votes = path if _is_table(path) else _votes_in(path) if path.is_dir() else None
+        return ferplus.with_votes(faces, votes or downloads.ferplus())
     note = "FER+'s votes fit only the whole of fer2013.csv in its published order, so this data's own labels are used."
     _logger.warning(note)
     return _noting(faces, note)
@@ -112,22 +118,23 @@ def _read(path: Path, name: str | None, nesting: int = 0) -> Dataset:
         if catalogue.alias(path) == "cohnkanadeimages" and (path.parent / "Emotion").is_dir():
             files += folders.list_files(path.parent / "Emotion")
         return parse(files, lambda: folders.read_folder(path, files))
+    if not path.is_file():
+        raise FerjaxError(f"{path}: is a pipe or a device. Save the data as a file.")
     if archives.is_archive(path):
         dataset = parse([path], lambda: _read_archive(path, name, nesting + 1), key=f" for {name}")
-    elif catalogue.alias(path) == "fer2013new":
+    elif ferplus.holds_votes(path):
         faces = _find("fer2013", beside=path)
         return ferplus.with_votes(_read(faces, "fer2013", nesting if faces.parent == path.parent else 0), path)
     else:
         dataset = parse([path], lambda: _named(fer_csv.read_csv(path), path))
-    if name == "ferplus" and dataset.name == "fer2013":
-        votes = catalogue.known_sets(filter(_is_table, _entries(path.parent))).get("ferplus")
-        return ferplus.with_votes(dataset, votes) if votes else dataset
+    if name == "ferplus" and dataset.name == "fer2013" and (votes := _votes_in(path.parent)):
+        return ferplus.with_votes(dataset, votes)
     return dataset
 
 
 def _read_archive(path: Path, name: str | None, nesting: int) -> Dataset:
     if nesting > limits.MAX_NESTING:
-        raise FerjaxError(f"{path}: lies inside more than {limits.MAX_NESTING} archives. Unpack the outer ones.")
+        raise FerjaxError(f"{path}: lies inside too many archives. Unpack the outer ones.")
     with archives.unpacked(path) as folder:
         return _read(folder, name, nesting)
 
@@ -170,6 +177,7 @@ def _wraps_a_set(folder: Path) -> bool:
 
 def _part_tables(entries: list[Path]) -> list[Path]:
     """`train.csv`, `val.csv`, `test.csv`, unless folders of images stand beside them."""
-    if any(path.is_dir() and part_named(path.name) is not None for path in entries):
+    names = [path.name for path in entries if path.is_dir()]
+    if any(part_named(name) is not None or canonical(name) in EXPRESSIONS for name in names):
         return []
     return [path for path in entries if _is_table(path) and part_named(catalogue.alias(path)) is not None]

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import itertools
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from ferjax.data import limits
 from ferjax.errors import FerjaxError
 
 _HEADER_WITHIN = 30  # lines; titles and comments may come first
+_NUMBER = re.compile(r"[+-]?\d+(,0{1,2}|(\.\d*)?([eE][+-]?\d+)?)")  # `1,000` could be one or a thousand
 
 
 class Row(NamedTuple):
@@ -25,11 +27,10 @@ class Row(NamedTuple):
 
 
 def whole_number(text: str) -> int | None:
-    """3 for `3` or `3.0`; None for anything that is no whole number."""
-    try:
-        number = float(text)
-    except ValueError:
+    """3 for `3`, `3.0`, `3,0` or `3.00e+00`; None for anything that is no whole number."""
+    if not _NUMBER.fullmatch(text := text.strip()):
         return None
+    number = float(text.replace(",", "."))
     return int(number) if number.is_integer() else None
 
 
@@ -41,7 +42,9 @@ def read_rows(path: Path, columns: Mapping[str, str], required: str) -> Iterator
     if _is_packed(path):  # its size shows only on reading it, which is better done before memory is spent
         deque(_lines(path), maxlen=0)
     lines = _lines(path)
-    above, separator, headings = _find_header(path, lines, columns, required)
+    if (header := _find_header(lines, columns, required)) is None:
+        raise FerjaxError(f"{path}: found no header row with a {required!r} column. It must be CSV, saved as UTF-8.")
+    above, separator, headings = header
     names = [columns.get(heading) for heading in headings]
     positions = {name: position for position, name in enumerate(names) if name}
     for name in positions:
@@ -64,9 +67,11 @@ def read_rows(path: Path, columns: Mapping[str, str], required: str) -> Iterator
         raise FerjaxError(f"{path}: has a header but no rows.")
 
 
-def _find_header(
-    path: Path, lines: Iterator[str], columns: Mapping[str, str], required: str
-) -> tuple[int, str, list[str]]:
+def has_column(path: Path, columns: Mapping[str, str], name: str) -> bool:
+    return _find_header(_lines(path), columns, name) is not None
+
+
+def _find_header(lines: Iterator[str], columns: Mapping[str, str], required: str) -> tuple[int, str, list[str]] | None:
     """The header's line number, its separator and its headings."""
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
         try:
@@ -77,7 +82,7 @@ def _find_header(
         headings = [cell.strip().lower() for cell in cells]
         if required in map(columns.get, headings):
             return number, separator, headings
-    raise FerjaxError(f"{path}: found no header row with a {required!r} column. It must be a CSV file saved as UTF-8.")
+    return None
 
 
 def _is_packed(path: Path) -> bool:

@@ -98,6 +98,10 @@ def _read(builder: Any, image: str, label: str) -> Dataset:
         notes.append(f"{left_out:,} images have no label, or are in none of {', '.join(parts)}, and are left out.")
     if ours:  # restore what the builder stored, and the source's order
         index, votes = zip(*extras, strict=True)
-        dataset = replace(dataset, index=np.array(index, np.int64), votes=None if votes[0] is None else np.array(votes))
+        dataset = replace(dataset, index=np.array(index, np.int64))
+        if votes[0] is not None:  # they have a column for every class, with images or without
+            labels = np.array([names.index(name) for name in dataset.classes], np.int32)[dataset.labels]
+            dataset = replace(dataset, classes=tuple(names), labels=labels, votes=np.array(votes))
         dataset = dataset.take(np.argsort(dataset.index))
+        notes.append(info.description)
     return replace(dataset, notes=tuple(notes), terms=info.redistribution_info.license)
