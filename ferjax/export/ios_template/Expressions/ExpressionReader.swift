@@ -1,0 +1,68 @@
+import CoreImage
+import CoreML
+import Vision
+
+struct Face {
+    let square: FaceSquare
+    let label: String
+    let probability: Double
+}
+
+/// Finds the faces in an upright frame and classifies each.
+final class ExpressionReader {
+    private let model: MLModel
+    // No colour management: the model was trained on pixel values as they are stored.
+    private let renderer = CIContext(options: [.workingColorSpace: NSNull(), .outputColorSpace: NSNull()])
+
+    init() throws {
+        guard let url = Bundle.main.url(forResource: "ExpressionClassifier", withExtension: "mlmodelc") else {
+            throw Problem("The model is missing from the app.")
+        }
+        model = try MLModel(contentsOf: url)
+    }
+
+    func faces(in pixels: CVPixelBuffer) throws -> [Face] {
+        let request = VNDetectFaceLandmarksRequest()
+        try VNImageRequestHandler(cvPixelBuffer: pixels, orientation: .up).perform([request])
+        let picture = CIImage(cvPixelBuffer: pixels)
+        var faces: [Face] = []
+        for observation in request.results ?? [] {
+            if let square = ExpressionReader.square(around: observation, in: picture.extent.size) {
+                faces.append(try classify(square, in: picture))
+            }
+        }
+        return faces
+    }
+
+    private func classify(_ square: FaceSquare, in picture: CIImage) throws -> Face {
+        let crop = try square.cut(from: picture, with: renderer)
+        let input = try MLDictionaryFeatureProvider(dictionary: ["pixels": MLFeatureValue(pixelBuffer: crop)])
+        let output = try model.prediction(from: input)
+        guard let label = output.featureValue(for: "label")?.stringValue,
+              let probability = output.featureValue(for: "probabilities")?.dictionaryValue[label]
+        else {
+            throw Problem("The model is not one that ferjax exported.")
+        }
+        return Face(square: square, label: label, probability: probability.doubleValue)
+    }
+
+    private static func square(around face: VNFaceObservation, in size: CGSize) -> FaceSquare? {
+        guard let one = middle(of: face.landmarks?.leftEye, in: size),
+              let other = middle(of: face.landmarks?.rightEye, in: size),
+              abs(one.x - other.x) >= 1
+        else {
+            return nil
+        }
+        return one.x < other.x ? FaceSquare(left: one, right: other) : FaceSquare(left: other, right: one)
+    }
+
+    private static func middle(of eye: VNFaceLandmarkRegion2D?, in size: CGSize) -> CGPoint? {
+        guard let points = eye?.pointsInImage(imageSize: size), !points.isEmpty else { return nil }
+        var sum = CGPoint.zero
+        for point in points {
+            sum.x += point.x
+            sum.y += point.y
+        }
+        return CGPoint(x: sum.x / CGFloat(points.count), y: sum.y / CGFloat(points.count))
+    }
+}

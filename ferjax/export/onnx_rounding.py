@@ -1,0 +1,75 @@
+"""Float16 and int8 forms of an ONNX model."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from ferjax.export.precision import Role, Step, roundable
+from ferjax.inference.onnx_model import onnxruntime  # noqa: F401  (first, to turn its telemetry off)
+
+_LAYERS = ("Conv", "Gemm", "MatMul")
+_BETWEEN = ("Relu", "MaxPool", "AveragePool", "Add", "Concat", "Reshape", "Pad")
+
+
+def store_weights_as_float16(model: onnx.ModelProto) -> None:
+    """Each weight gets a cast back to float32, which a runtime does once, on loading: half the size, same speed."""
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for name in dict.fromkeys(node.input[1] for node in _roundable(model) if node.op_type in _LAYERS):
+        half = numpy_helper.from_array(numpy_helper.to_array(tensors[name]).astype(np.float16), f"{name}_float16")
+        tensors[name].CopyFrom(half)
+        model.graph.node.insert(0, helper.make_node("Cast", [half.name], [name], to=onnx.TensorProto.FLOAT))
+
+
+def quantize(model: onnx.ModelProto, calibration: list[dict[str, np.ndarray]], scratch: Path) -> onnx.ModelProto:
+    """Int8 weights and activations, so that the layers compute in integers.
+
+    The first and last layers are left out: they are small, and rounding the pixels or the logits costs accuracy.
+    """
+    from onnxruntime import quantization
+
+    layers = [node.name for node in model.graph.node if _role(node, model) is Role.LAYER]
+    nodes = _roundable(model, left_out=(layers[0], layers[-1]))
+    if not nodes:
+        return model
+    remaining = iter(calibration)
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(remaining, None)
+
+    onnx.save(model, scratch)
+    quantization.quantize_static(
+        scratch,
+        scratch,
+        Reader(),
+        op_types_to_quantize=[*_LAYERS, *_BETWEEN],
+        nodes_to_quantize=[node.name for node in nodes],
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        reduce_range=True,  # with all 8 bits, sums saturate on x86 processors that lack VNNI
+    )
+    return onnx.load(scratch)
+
+
+def _role(node: onnx.NodeProto, model: onnx.ModelProto) -> Role:
+    if node.op_type in _LAYERS and any(tensor.name == node.input[1] for tensor in model.graph.initializer):
+        return Role.LAYER
+    if node.op_type in ("ArgMin", "ArgMax"):
+        return Role.CHOICE
+    return Role.BETWEEN if node.op_type in _BETWEEN else Role.OTHER
+
+
+def _roundable(model: onnx.ModelProto, left_out: tuple[str, ...] = ()) -> list[onnx.NodeProto]:
+    makers = {output: node.name for node in model.graph.node for output in node.output}
+    steps = [
+        Step(
+            node.name,
+            Role.OTHER if node.name in left_out else _role(node, model),
+            tuple(makers[name] for name in node.input if name in makers),
+        )
+        for node in model.graph.node
+    ]
+    chosen = roundable(steps)
+    return [node for node in model.graph.node if node.name in chosen]

@@ -1,0 +1,43 @@
+"""The TensorFlow SavedModel, from which every other format is converted."""
+
+import json
+import shutil
+from pathlib import Path
+
+import tensorflow as tf
+
+from ferjax.export.folding import fold
+from ferjax.export.replay import Tensor, replay, require_convertible
+from ferjax.export.source import INPUT, OUTPUT, Classify, Source, in_batches
+from ferjax.export.tracing import trace
+from ferjax.layers import stock_operations
+from ferjax.manifest import FACE_SIZE
+from ferjax.models.trained import TrainedModel
+
+SIGNATURE = "serving_default"
+
+
+def convert(model: TrainedModel, path: Path) -> None:
+    with stock_operations():
+        # A new function each time: JAX would answer for the old one from a cache that knows nothing of the block.
+        output = fold(trace(lambda pixels: model.probabilities(pixels)))
+    require_convertible(output)
+
+    def serve(pixels: Tensor) -> dict[str, Tensor]:
+        return {OUTPUT: tf.identity(replay(output, pixels), name=OUTPUT)}
+
+    module = tf.Module()
+    pixels = tf.TensorSpec([None, FACE_SIZE, FACE_SIZE, 1], tf.float32, name=INPUT)
+    module.serve = tf.function(serve, input_signature=[pixels], autograph=False)
+    tf.saved_model.save(module, str(path), signatures={SIGNATURE: module.serve})
+
+
+def write(source: Source, path: Path) -> None:
+    shutil.copytree(source.saved_model, path)
+    (path / "assets.extra").mkdir()
+    (path / "assets.extra" / "labels.json").write_text(json.dumps(source.manifest.labels), encoding="utf-8")
+
+
+def load(path: Path) -> Classify:
+    module = tf.saved_model.load(str(path))
+    return in_batches(lambda pixels: module.signatures[SIGNATURE](**{INPUT: tf.constant(pixels)})[OUTPUT].numpy())
