@@ -10,7 +10,7 @@ from cv2 import data
 from ferjax.inference.detector import Detector
 from ferjax.inference.geometry import Detection, Square, cut
 
-CASCADE_SIZE = 1.03  # the side of its box over that of a FER2013 crop, from `benchmarks/crop_geometry.py`
+CASCADE_SIZE = 1.02  # the side of its box over that of a FER2013 crop, from `benchmarks/crop_geometry.py`
 
 _FACE = 48  # pixels; each face is inspected at this size, in a patch twice as wide
 

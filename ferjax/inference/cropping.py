@@ -11,10 +11,10 @@ from ferjax.manifest import FACE_SIZE
 
 # Where a face lies in a FER2013 crop, in fractions of the crop's side from its top left corner. These are medians
 # over training faces, from `benchmarks/crop_geometry.py`. Across, the face is centred.
-EYE_HEIGHT = 0.39  # of the line between the centres of the eyes
+EYE_HEIGHT = 0.38  # of the line between the centres of the eyes
 EYE_DISTANCE = 0.37  # between those centres
-MOUTH_HEIGHT = 0.78  # of the line between the corners of the mouth
-BOX_HEIGHT = 0.51  # of the centre of YuNet's box
+MOUTH_HEIGHT = 0.76  # of the line between the corners of the mouth
+BOX_HEIGHT = 0.52  # of the centre of YuNet's box
 BOX_SIZE = 0.93  # the square root of that box's area
 
 

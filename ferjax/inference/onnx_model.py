@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ferjax.errors import FerjaxError
+from ferjax.inference.parallel import map_ahead
 from ferjax.manifest import FACE_SIZE
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
@@ -18,13 +19,12 @@ onnxruntime.disable_telemetry_events()
 _BATCH = 32
 
 
-def open_session(model: bytes, threads: int = 0) -> onnxruntime.InferenceSession:
-    """From bytes, so that a model cannot name other files to be read. Zero threads means one for each core."""
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
+    """From bytes, so that a model cannot name other files to be read."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    # Layers this small gain little from being split. Whole batches, photos and decoding run side by side instead.
+    options.intra_op_num_threads = 1
     options.log_severity_level = 4  # its errors arrive as exceptions too
-    # Idle threads would otherwise spin, on the cores that decoding and detection need.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -44,11 +44,12 @@ class OnnxModel:
 
     def classify(self, crops: np.ndarray) -> np.ndarray:
         """uint8 [n, 48, 48] -> float32 [n, len(labels)]."""
-        probabilities = np.empty((len(crops), len(self.labels)), np.float32)
-        for start in range(0, len(crops), _BATCH):
-            pixels = crops[start : start + _BATCH, :, :, None].astype(np.float32)
-            probabilities[start : start + _BATCH] = self._session.run(None, {self._input: pixels})[0]
-        return probabilities
+        if len(crops) == 0:
+            return np.zeros((0, len(self.labels)), np.float32)
+        if len(crops) <= _BATCH:
+            return self._session.run(None, {self._input: crops[..., None].astype(np.float32)})[0]
+        batches = (crops[start : start + _BATCH] for start in range(0, len(crops), _BATCH))
+        return np.concatenate(list(map_ahead(self.classify, batches)))
 
 
 def _labels(session: onnxruntime.InferenceSession, path: Path) -> tuple[str, ...]:

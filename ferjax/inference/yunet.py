@@ -25,8 +25,7 @@ class YuNet(Detector):
 
     def __init__(self, model: bytes) -> None:
         """`model` is the outcome of `with_free_size`."""
-        # One thread: so small a network gains little from more, and photos are worked on side by side.
-        self._session = open_session(model, threads=1)
+        self._session = open_session(model)
 
     def scan(self, rgb: np.ndarray) -> list[Square]:
         scores, points = self._run(rgb, _CANDIDATE_SCORE)
