@@ -73,9 +73,7 @@ def _checked_pixels(row: Row) -> list[int]:
     """The slow way, which takes `70.0` too and can say what is wrong."""
     words = row.cells["pixels"].split()
     if len(words) != FACE_SIZE * FACE_SIZE:
-        raise row.fault(
-            f"has {len(words):,} pixels, not {FACE_SIZE * FACE_SIZE:,} with spaces between. Was it cut short?"
-        )
+        raise row.fault(f"has {len(words):,} pixels; a face is {FACE_SIZE * FACE_SIZE:,}, with spaces between them.")
     values = []
     for position, word in enumerate(words, 1):
         if (value := whole_number(word)) is None or not 0 <= value <= 255:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from PIL import Image
 
 from ferjax.data.catalogue import TERMS
 from ferjax.data.dataset import FER2013_CLASSES, Dataset, Part
@@ -54,7 +55,7 @@ class Faces(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     def _generate_examples(self, dataset: Dataset, rows: np.ndarray) -> Iterator[tuple[int, dict[str, Any]]]:
         for row in rows.tolist():
             example = {
-                "image": dataset.images[row, ..., None],
+                "image": Image.fromarray(dataset.images[row]),  # TFDS would encode an array with TensorFlow
                 "label": dataset.classes[dataset.labels[row]],
                 "index": dataset.index[row],
             }

@@ -35,6 +35,9 @@ def read_tfds(name: str) -> Dataset:
         return cached(f"tfds:{folder}", list_files(folder), lambda: _read(builder, image, label))
     except FerjaxError:
         raise
+    except ModuleNotFoundError as error:
+        missing = " ".join(str(error).split()).rpartition("No module named ")[2][:200]
+        raise FerjaxError(f"tfds:{name}: its builder needs a package that is not installed: {missing}.") from error
     except Exception as error:  # each set's builder is code of its own, with its own exceptions
         raise FerjaxError(f"tfds:{name}: {type(error).__name__}: {' '.join(str(error).split())[:400]}") from error
 

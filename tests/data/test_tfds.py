@@ -16,6 +16,7 @@ find = importlib.machinery.PathFinder.find_spec  # hide packages, as if they wer
 importlib.machinery.PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[1:] else find(name, *rest)
 
 import numpy as np, pytest, tensorflow_datasets as tfds
+from PIL import Image
 from ferjax import FerjaxError
 from ferjax.data import load
 
@@ -28,7 +29,7 @@ class Shapes(tfds.core.GeneratorBasedBuilder):
         return {"train": self._generate_examples([0, 1, 1]), "test": self._generate_examples([-1, -1])}
     def _generate_examples(self, labels):
         for key, label in enumerate(labels):
-            yield key, {"picture": np.full((32, 30, 3), 100 + 50 * label, np.uint8), "kind": label}
+            yield key, {"picture": Image.new("RGB", (30, 32), (100 + 50 * label,) * 3), "kind": label}
 
 def check_shapes():
     shapes = load(None, "tfds:shapes")
@@ -41,6 +42,7 @@ WITHOUT_TENSORFLOW = """
 check_shapes()
 for name in ("fer2013", "ferplus", "ckplus"):
     direct, through = load(name), load(None, f"tfds:{name}")
+    direct.parts[direct.parts < 0] = 0  # TFDS calls the only split "train"
     assert (through.fingerprint(), through.terms) == (direct.fingerprint(), direct.terms), name
     assert np.array_equal(through.index, direct.index)
 example = tfds.builder("fer2013").as_data_source("validation")[0]
