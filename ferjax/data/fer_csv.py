@@ -63,7 +63,7 @@ def _pixels(rows: list[Row]) -> np.ndarray:
     try:
         values = np.loadtxt([row.cells["pixels"] or "empty" for row in rows], np.int64, comments=None, ndmin=2)
     except ValueError:
-        values = np.empty(0)
+        values = np.empty(0, np.int64)
     if values.shape != (len(rows), FACE_SIZE * FACE_SIZE) or values.min() < 0 or values.max() > 255:
         values = np.array([_checked_pixels(row) for row in rows])
     return values.astype(np.uint8)

@@ -13,6 +13,7 @@ from ferjax.labels import EXPRESSIONS
 # The eight expressions in the order of `EXPRESSIONS`, then "unknown" and "not a face".
 _CHOICES = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral", "contempt", "unknown", "nf")
 _COLUMNS = {name: name for name in (*_CHOICES, "usage")}
+_ORDER = "FER+ is joined by row, so it needs the whole of fer2013.csv, and both files in their published order."
 
 
 def holds_votes(path: Path) -> bool:
@@ -27,10 +28,7 @@ def with_votes(faces: Dataset, path: Path) -> Dataset:
     """
     rows = list(read_rows(path, _COLUMNS, required="nf"))
     if len(rows) != len(faces):
-        raise FerjaxError(
-            f"{path}: has votes for {len(rows):,} images, but {faces.name} has {len(faces):,}. "
-            "FER+ is joined by row, so it needs the whole of fer2013.csv in its published order."
-        )
+        raise FerjaxError(f"{path}: has votes for {len(rows):,} images, but {faces.name} has {len(faces):,}. {_ORDER}")
     if absent := [name for name in _COLUMNS if name not in rows[0].cells]:
         raise FerjaxError(f"{path}: the header lacks the column {absent[0]!r}.")
     counts = np.array([_counts(row, part) for row, part in zip(rows, faces.parts.tolist(), strict=True)], np.float32)
@@ -41,9 +39,7 @@ def with_votes(faces: Dataset, path: Path) -> Dataset:
     kept = np.where(faces.parts == Part.TRAIN, usable, majority)
     agreement = np.mean(np.array(EXPRESSIONS)[votes.argmax(1)] == np.array(faces.classes)[faces.labels])
     if len(faces) >= 1000 and agreement < 0.4:  # it is 0.62 in the published order, and 0.17 by chance
-        raise FerjaxError(
-            f"{path}: only {agreement:.0%} of its rows agree with their image's label. Was a file sorted?"
-        )
+        raise FerjaxError(f"{path}: only {agreement:.0%} of its rows agree with their image's label. {_ORDER}")
     note = (
         f"FER+ leaves out {np.count_nonzero(~kept):,} of {len(faces):,} images: in validation and test those with "
         'no majority expression, and in training those voted "unknown" or "not a face".'
@@ -60,7 +56,7 @@ def with_votes(faces: Dataset, path: Path) -> Dataset:
 
 def _counts(row: Row, part: int) -> list[int]:
     if part_named(row.cells["usage"]) != part:
-        raise row.fault(f"the Usage {row.cells['usage'][:20]!r} differs from FER2013's. Was either file sorted?")
+        raise row.fault(f"the Usage {row.cells['usage'][:20]!r} differs from the image's. {_ORDER}")
     counts = []
     for name in _CHOICES:
         if (count := whole_number(row.cells[name])) is None or not 0 <= count < 10**6:

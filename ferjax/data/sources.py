@@ -150,10 +150,10 @@ def _choose(folder: Path, entries: list[Path], name: str | None) -> Path | None:
     known = catalogue.known_sets(entries)
     if name in known:
         return known[name]
-    if "fer2013" in known:
+    if "fer2013" in known and name in (None, "demo", "ferplus"):
+        return known["fer2013"]
+    if len(known) > 1 or _has_image_folders(entries):
         known.pop("ferplus", None)  # only votes
-        if name in (None, "demo", "ferplus"):
-            return known["fer2013"]
     if len(known) > 1:
         found = ", ".join(path.name for path in known.values())
         raise FerjaxError(f"{folder}: holds several data sets ({found}). Name one of them with --data.")
@@ -175,9 +175,13 @@ def _wraps_a_set(folder: Path) -> bool:
     return len(entries) == 1 and _choose(folder, entries, None) is not None
 
 
+def _has_image_folders(entries: list[Path]) -> bool:
+    names = [path.name for path in entries if path.is_dir()]
+    return any(part_named(name) is not None or canonical(name) in EXPRESSIONS for name in names)
+
+
 def _part_tables(entries: list[Path]) -> list[Path]:
     """`train.csv`, `val.csv`, `test.csv`, unless folders of images stand beside them."""
-    names = [path.name for path in entries if path.is_dir()]
-    if any(part_named(name) is not None or canonical(name) in EXPRESSIONS for name in names):
+    if _has_image_folders(entries):
         return []
     return [path for path in entries if _is_table(path) and part_named(catalogue.alias(path)) is not None]

@@ -50,7 +50,7 @@ def read_rows(path: Path, columns: Mapping[str, str], required: str) -> Iterator
     for name in positions:
         if names.count(name) > 1:
             raise FerjaxError(f"{path}, row {above}: more than one column could be {name!r}. Remove the others.")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     row = None
     try:
         for cells in (cells for cells in reader if any(map(str.strip, cells))):

@@ -20,10 +20,10 @@ from ferjax.manifest import FACE_SIZE
 _SPLITS = {"train": (Part.TRAIN, Part.UNASSIGNED), "validation": (Part.VALIDATION,), "test": (Part.TEST,)}
 
 
-class Faces(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class Faces(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version("1.0.0")
     SET: str
-    CLASSES = FER2013_CLASSES
+    CLASSES: tuple[str, ...] = FER2013_CLASSES
     HAS_SUBJECTS = False
     HAS_VOTES = False
 

@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -78,6 +79,7 @@ def test_a_bad_value_is_an_error_with_its_row(column, change, cause, rows, write
         (lambda rows: text(rows[1:]).encode(), "no header"),
         (lambda rows: text(rows[:1]).encode(), "no rows"),
         (lambda rows: b"", "no header"),
+        (lambda rows: text([[*rows[0], "note"], [*rows[1], '"open'], [*rows[2], ""]]).encode(), "quotation mark"),
         (lambda rows: text([["label", *rows[0]], ["0", *rows[1]]]).encode(), "more than one column"),
     ],
 )
@@ -145,3 +147,17 @@ def test_limits(rows, write_csv, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ITEMS", 20)
     with pytest.raises(FerjaxError, match="limit of 20 rows"):
         load(None, packed)
+
+
+@pytest.mark.slow
+def test_memory_grows_only_by_the_pixels(rows, write_csv):
+    def peak(repeats):
+        path = write_csv(rows[:1] + rows[1:] * repeats)
+        tracemalloc.start()
+        try:
+            read_csv(path)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(60) - peak(20) < 1.5 * (40 * 28 * 2304)

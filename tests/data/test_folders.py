@@ -62,6 +62,13 @@ def test_loose_images_are_counted_and_a_looping_link_is_harmless(faces, save, tm
     assert len(load(None, tmp_path)) == 3
 
 
+def test_tables_beside_class_folders_do_not_hide_them(faces, vote_rows, save, write_csv, tmp_path):
+    save(faces.images[0], "happy/a.png")
+    write_csv(vote_rows, "fer2013new.csv")
+    write_csv([["file", "label"]], "train.csv")
+    assert described(load("fer2013", tmp_path)) == [("happy", -1)]
+
+
 def test_faults(faces, save, tmp_path):
     with pytest.raises(FerjaxError, match="holds no images"):
         load(None, tmp_path)
