@@ -22,7 +22,9 @@ def load_classifier(model: str | Path) -> Classifier:
 
         exported = OnnxModel(path)
         return Classifier(exported.labels, exported.classify)
+    from ferjax.layers.compilation import cache_compilations
     from ferjax.models.trained import TrainedModel
 
+    cache_compilations()
     trained = TrainedModel.load(path)
     return Classifier(trained.manifest.labels, trained.classify)

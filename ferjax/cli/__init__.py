@@ -36,6 +36,17 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _fold_overrides(words: list[str]) -> list[str]:
+    """argparse cannot take an open family of flags, so `--config.FIELD[=| ]VALUE` becomes `--set=FIELD=VALUE`."""
+    folded: list[str] = []
+    for word in words:
+        if folded and folded[-1].startswith("--set=") and folded[-1].count("=") == 1 and not word.startswith("--"):
+            folded[-1] += f"={word}"
+        else:
+            folded.append(f"--set={word.removeprefix('--config.')}" if word.startswith("--config.") else word)
+    return folded
+
+
 def _log_to_standard_error() -> None:
     logger = logging.getLogger("ferjax")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
@@ -45,9 +56,7 @@ def _log_to_standard_error() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    # `--config.FIELD=VALUE` is an open family of flags, which argparse can only take as one option's values.
-    words = [f"--set={word.removeprefix('--config.')}" if word.startswith("--config.") else word for word in words]
-    arguments = _parser(words[0] if words else None).parse_args(words)
+    arguments = _parser(words[0] if words else None).parse_args(_fold_overrides(words))
     _log_to_standard_error()
     try:
         return arguments.run(arguments)

@@ -18,6 +18,11 @@ def stock(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
     return lax.conv_general_dilated(x, kernel, (window.stride,) * 2, window.pads[1:3], dimension_numbers=LAYOUT)
 
 
+def transposed(x: jax.Array) -> jax.Array:
+    """Swap the last two axes in a step of its own. XLA's fast matrix product cannot transpose its left operand."""
+    return lax.optimization_barrier(lax.optimization_barrier(x).swapaxes(-1, -2))
+
+
 @jax.custom_vjp
 def pointwise(x: jax.Array, matrix: jax.Array) -> jax.Array:
     """[..., in] @ [in, out]."""
@@ -27,8 +32,7 @@ def pointwise(x: jax.Array, matrix: jax.Array) -> jax.Array:
 def _pointwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
     x, matrix = saved
     rows, dy = x.reshape(-1, x.shape[-1]), dy.reshape(-1, dy.shape[-1])
-    # XLA's fast matrix product cannot transpose its left operand, so the transpose is kept as a step of its own.
-    return (dy @ matrix.T).reshape(x.shape), lax.optimization_barrier(lax.optimization_barrier(rows).T) @ dy
+    return (dy @ matrix.T).reshape(x.shape), transposed(rows) @ dy
 
 
 pointwise.defvjp(lambda x, matrix: (pointwise(x, matrix), (x, matrix)), _pointwise_backward)
@@ -81,20 +85,24 @@ def _few_channels_backward(window: Window, saved: _Pair, dy: jax.Array) -> _Pair
 of_few_channels.defvjp(lambda x, kernel, window: (stock(x, kernel, window), (x, kernel)), _few_channels_backward)
 
 
-def _same_size_taps(x: jax.Array, kernel: jax.Array) -> list[jax.Array]:
-    return Window(len(kernel), 1, len(kernel) // 2).taps(x)
-
-
 @jax.custom_vjp
 def depthwise(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    weights = kernel.reshape(-1, x.shape[-1])
-    total = functools.reduce(jnp.add, [tap * weights[i] for i, tap in enumerate(_same_size_taps(x, kernel))])
+    weights, taps = kernel.reshape(-1, x.shape[-1]), Window(len(kernel), 1, len(kernel) // 2).taps(x)
+    total = functools.reduce(jnp.add, [tap * weights[i] for i, tap in enumerate(taps)])
     return lax.optimization_barrier(total)
 
 
 def _depthwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
     x, kernel = saved
-    dk = jnp.stack([(tap * x).sum((0, 1, 2)) for tap in reversed(_same_size_taps(dy, kernel))])
+    window = Window(len(kernel), 1, len(kernel) // 2)
+
+    def add_image(totals: list[jax.Array], pair: _Pair) -> tuple[list[jax.Array], None]:
+        image, taps = pair[0][None], window.taps(pair[1][None])
+        return [total + tap * image for total, tap in zip(totals, reversed(taps), strict=True)], None
+
+    # Summing image by image keeps the products in cache, and leaves XLA's slow reduction only one image to do.
+    totals, _ = lax.scan(add_image, [jnp.zeros_like(x[:1])] * window.size**2, (x, dy))
+    dk = jnp.concatenate(totals).sum((1, 2))
     return depthwise(dy, jnp.flip(kernel, (0, 1))), dk.reshape(kernel.shape)
 
 

@@ -14,6 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ferjax.layers import direct
+
 _POINTS = {3: (0, 1, -1, 2), 4: (0, 1, -1, 2, -2)}  # where the polynomials are evaluated, besides infinity
 _CHUNK_FLOATS = 300_000
 _MIN_TILES = 128  # fewer rows than this, and a matrix product spends its time reading the kernel
@@ -80,10 +82,12 @@ class _Tiling:
 
     def outputs_transposed(self, y: jax.Array) -> jax.Array:
         """The transpose of `outputs`, with channels before tiles: [n, height, width, c] -> [points, c, tiles]."""
-        m, (rows, columns), channels = self.tile, self.grid, y.shape[-1]
-        tiles = self._pad(y, 0, 0).reshape(-1, rows, m, columns, m, channels).transpose(4, 2, 5, 0, 1, 3)
-        tiles = lax.optimization_barrier(tiles).reshape(m * m, -1)
-        return (_both_axes(_transforms(m)[0]).T @ tiles).reshape((m + 2) ** 2, channels, -1)
+        m, (_, columns), channels = self.tile, self.grid, y.shape[-1]
+        y = lax.optimization_barrier(self._pad(y, 0, 0)).reshape(-1, m, columns, m, channels)
+        tiles = lax.optimization_barrier(jnp.stack([y[:, i, :, j] for j in range(m) for i in range(m)]))
+        tiles = tiles.reshape(m * m, -1)
+        points = (_both_axes(_transforms(m)[0]).T @ tiles).reshape((m + 2) ** 2, -1, channels)
+        return direct.transposed(points)
 
     def chunks(self, x: jax.Array, channels: int) -> jax.Array:
         """[n, ...] -> [chunks, n / chunks, ...]."""

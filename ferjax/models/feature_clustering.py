@@ -30,7 +30,7 @@ class Trunk(nn.Module):
 
 class FeatureClustering(Network):
     width: int = 32
-    clusters: int = 40  # K. With 0, this is the first stage's CNN; with as many as there are maps, nothing is merged
+    clusters: int = 0  # K. With 0, this is the first stage's CNN; with as many as there are maps, nothing is merged
     hidden: int = 512
     pool_dropout: float = 0.25
     dense_dropout: float = 0.5
@@ -47,7 +47,11 @@ class FeatureClustering(Network):
         centres, _ = cluster_maps(maps, self.clusters)
         if self.support_vectors:
             return Output(KernelSVM(self.classes, self.components, self.support_vectors, name="svm")(centres))
-        return dense_classifier(centres, self.classes, self.hidden, self.dense_dropout, mode)
+        return _dense_classifier(centres, self.classes, self.hidden, self.dense_dropout, mode)
+
+    @property
+    def maps(self) -> int:
+        return 2 * self.width
 
     @property
     def export_refusal(self) -> str | None:
@@ -57,7 +61,7 @@ class FeatureClustering(Network):
 
     @property
     def has_ties(self) -> bool:
-        return 0 < self.clusters < 2 * self.width
+        return 0 < self.clusters < self.maps
 
 
 def cluster_maps(maps: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
@@ -70,7 +74,18 @@ def cluster_maps(maps: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
     return centres.reshape(n, -1), assignment
 
 
-def dense_classifier(centres: jax.Array, classes: int, hidden: int, dropout: float, mode: Mode) -> Output:
-    """The third stage. Call it inside a compact module, which then owns its parameters."""
+class CentreClassifier(nn.Module):
+    """The third stage alone, to train on centres that were computed once. Its parameters fit `FeatureClustering`."""
+
+    classes: int
+    hidden: int
+    dropout: float
+
+    @nn.compact
+    def __call__(self, centres: jax.Array, mode: Mode) -> Output:
+        return _dense_classifier(centres, self.classes, self.hidden, self.dropout, mode)
+
+
+def _dense_classifier(centres: jax.Array, classes: int, hidden: int, dropout: float, mode: Mode) -> Output:
     x = nn.relu(Dense(hidden, name="hidden")(Dropout(dropout)(centres, mode)))
     return Output(Dense(classes, name="head")(Dropout(dropout)(x, mode)))

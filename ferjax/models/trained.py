@@ -1,9 +1,9 @@
 """A network with its weights and manifest: what a run produces, and what prediction and export start from."""
 
 import functools
-import math
 import zipfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,13 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.files import replacing
 from ferjax.layers import EVALUATE
+from ferjax.layers.compilation import compiler_options
 from ferjax.manifest import FACE_SIZE, Manifest, Preprocessing
 from ferjax.models import Network, architectures
 from ferjax.models.preprocessing import preprocess
 
 Variables = dict[str, Any]  # Flax's collections: "params", and "batch_stats" where there is BatchNorm
-_BATCH = 64
+_BATCH, _THREADS = 32, 4  # one small batch cannot keep several cores busy, so a few run at once
 
 
 def variable_shapes(network: Network, preprocessing: Preprocessing) -> Variables:
@@ -29,12 +30,18 @@ def variable_shapes(network: Network, preprocessing: Preprocessing) -> Variables
     return jax.eval_shape(lambda: network.init(jax.random.key(0), face, EVALUATE))
 
 
-def map_batches(function: Callable[[np.ndarray], Any], faces: np.ndarray) -> np.ndarray:
+def map_batches(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
     """Apply a compiled function of [batch, ...] to any number of rows, padding so that few sizes are compiled."""
-    size = _BATCH if len(faces) > 4 else 4
-    padded = np.zeros((max(math.ceil(len(faces) / size), 1), size, *faces.shape[1:]), faces.dtype)
-    padded.reshape(-1, *faces.shape[1:])[: len(faces)] = faces
-    return np.concatenate([function(batch) for batch in padded])[: len(faces)]
+    size = 4 if 0 < len(rows) <= 4 else _BATCH
+
+    def one(start: int) -> np.ndarray:
+        batch = rows[start : start + size]
+        padded = np.pad(batch, [(0, size - len(batch))] + [(0, 0)] * (rows.ndim - 1))
+        return np.asarray(function(padded))[: len(batch)]
+
+    first = one(0)  # compiles
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return np.concatenate([first, *pool.map(one, range(size, len(rows), size))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +77,10 @@ class TrainedModel:
 
     @functools.cached_property
     def _compiled(self) -> Callable[[np.ndarray], jax.Array]:
-        compiled = jax.jit(lambda variables, faces: self.probabilities(faces.astype(jnp.float32), variables))
+        compiled = jax.jit(
+            lambda variables, faces: self.probabilities(faces.astype(jnp.float32), variables),
+            compiler_options=compiler_options(),
+        )
         return functools.partial(compiled, jax.device_put(self.variables))
 
     def save(self, path: Path, dtype: type[np.floating] = np.float32) -> None:

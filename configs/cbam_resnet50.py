@@ -1,0 +1,48 @@
+"""ResNet-50 with CBAM, a class-weighted loss and balancing augmentation, on FER2013.
+
+python launch.py --config configs/cbam_resnet50.py[:VARIANT,...]
+
+The paper reports 72.38%. docs/results.md has what was measured, with its hardware and time.
+"""
+
+from ferjax.config import Augment, Config, Loss, Optimizer
+from ferjax.manifest import Preprocessing
+from ferjax.models.cbam_resnet50 import CBAMResNet50
+
+
+def get_config() -> Config:
+    return Config(
+        model=CBAMResNet50(),
+        epochs=200,
+        batch_size=128,
+        optimizer=Optimizer("adam", learning_rate=1e-3, decay_epochs=tuple(range(70, 200, 10)), decay_factor=0.8),
+        augment=Augment(zoom=0.1, rotation=10, shift=4, perspective=0.1, oversample=0.5),
+        loss=Loss(class_weights=True),
+        citation="Xie Yincheng, Li Xi, Li Tian and Li Congcong",
+    )
+
+
+def no_cbam(config: Config) -> None:
+    config.model = config.model.clone(attention=False)
+
+
+def no_weights(config: Config) -> None:
+    config.loss.class_weights = False
+
+
+def no_augment(config: Config) -> None:
+    config.augment = Augment()
+
+
+def small_stem(config: Config) -> None:
+    config.model = config.model.clone(small_stem=True)
+
+
+def ckplus(config: Config) -> None:
+    config.dataset, config.epochs, config.batch_size = "ckplus", 150, 32
+    config.optimizer.decay_epochs = tuple(range(60, 150, 10))
+    config.preprocessing = Preprocessing(equalize=True)
+
+
+VARIANTS = [no_cbam, no_weights, no_augment, small_stem, ckplus]
+PAPER_ACCURACY = {"": 0.7238, "no_cbam,no_weights": 0.7049, "no_cbam,no_weights,no_augment": 0.7005}

@@ -1,0 +1,57 @@
+"""The dual-channel network with Maxout and A-Softmax, on FER2013.
+
+python launch.py --config configs/dual_channel.py[:VARIANT]
+
+The paper reports about 68.2% with ReLU and cross-entropy, and more with this recipe. docs/results.md has what was
+measured, with its hardware and time.
+"""
+
+from ferjax.config import Augment, Config, Loss, Optimizer
+from ferjax.manifest import Preprocessing
+from ferjax.models.dual_channel import DualChannel
+
+
+def get_config() -> Config:
+    return Config(
+        model=DualChannel(),
+        epochs=100,
+        batch_size=128,
+        preprocessing=Preprocessing(standardize=True),
+        optimizer=Optimizer("adam", learning_rate=1e-4, decay_epochs=(60, 85), decay_factor=0.1),
+        augment=Augment(mirror=True, rotation=20),
+        loss=Loss(angular_margin=4),
+        citation="Zhang Linlin, Chen Zhiyu and Zhang Xiao",
+    )
+
+
+def no_augment(config: Config) -> None:
+    config.augment = Augment()
+
+
+def maxout_softmax(config: Config) -> None:
+    config.model = config.model.clone(angular=False)
+
+
+def relu_softmax(config: Config) -> None:
+    """The paper's first experiments: ReLU, cross-entropy, keep probabilities of 0.9, and no augmentation."""
+    config.model = config.model.clone(maxout_pieces=0, angular=False, convolution_dropout=0.1, dense_dropout=0.1)
+    no_augment(config)
+
+
+def single_channel(config: Config) -> None:
+    relu_softmax(config)
+    config.model = config.model.clone(second_channel=())
+
+
+def wide_2048(config: Config) -> None:
+    relu_softmax(config)
+    config.model = config.model.clone(first_channel=(2048, 1024), second_channel=(1024, 256))
+
+
+def wide_4096(config: Config) -> None:
+    relu_softmax(config)
+    config.model = config.model.clone(first_channel=(4096, 4096), second_channel=(256, 256))
+
+
+VARIANTS = [no_augment, maxout_softmax, relu_softmax, single_channel, wide_2048, wide_4096]
+PAPER_ACCURACY = {"relu_softmax": 0.682, "single_channel": 0.672, "relu_softmax,single_channel": 0.672}

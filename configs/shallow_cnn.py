@@ -1,0 +1,48 @@
+"""The shallow network on FER2013, and its transfer to CK+.
+
+python launch.py --config configs/shallow_cnn.py
+python launch.py --config configs/shallow_cnn.py:ckplus_finetune      # starts from runs/shallow_cnn
+
+The paper reports 70% on FER2013; on CK+, 76% unchanged and 96% tuned. docs/results.md has what was measured, with
+its hardware and time.
+"""
+
+from ferjax.config import Augment, Config, Optimizer, Protocol
+from ferjax.models.shallow_cnn import ShallowCNN
+
+SHARED_WITH_CKPLUS = ("angry", "disgust", "fear", "happy", "sad", "surprise")
+
+
+def get_config() -> Config:
+    return Config(
+        model=ShallowCNN(),
+        epochs=300,
+        batch_size=128,
+        optimizer=Optimizer("adam", learning_rate=0.01, decay_epochs=(120, 200, 260), decay_factor=0.2),
+        # Disgust grows from 436 images to 0.24 of happy's 7,215, which makes 30,000 in all.
+        augment=Augment(mirror=True, zoom=0.1, brightness=0.2, rotation=10, oversample=0.24),
+        citation="Zhang Dongxiao and Chen Yanxiang",
+    )
+
+
+def ckplus_transfer(config: Config) -> None:
+    """The FER2013 model, unchanged, on a random fifth of CK+, three times."""
+    config.dataset, config.init_from, config.epochs = "ckplus", "runs/shallow_cnn", 0
+    config.protocol = Protocol(repeats=3, validation_fraction=0, classes=SHARED_WITH_CKPLUS)
+
+
+def ckplus_finetune(config: Config) -> None:
+    """Its last layer tuned on four fifths of CK+, and tested on the rest."""
+    config.dataset, config.init_from, config.epochs = "ckplus", "runs/shallow_cnn", 60
+    config.freeze_trunk, config.batch_size = True, 32
+    config.optimizer.decay_epochs = (40, 50)
+    config.protocol = Protocol(validation_fraction=0, classes=SHARED_WITH_CKPLUS)
+
+
+def paper_folds(config: Config) -> None:
+    """Split CK+ by frame, as published, so that a test face has near-copies in training."""
+    config.protocol.by_subject = False
+
+
+VARIANTS = [ckplus_transfer, ckplus_finetune, paper_folds]
+PAPER_ACCURACY = {"": 0.70, "ckplus_transfer,paper_folds": 0.76, "ckplus_finetune,paper_folds": 0.96}

@@ -1,0 +1,153 @@
+"""Feature-map clustering in its three stages: train a CNN, cluster each face's maps, and classify the centres."""
+
+import dataclasses
+import logging
+import math
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ferjax.config import Augment, Config
+from ferjax.errors import FerjaxError
+from ferjax.experiments.trial import TrialRun, face_task
+from ferjax.files import replacing
+from ferjax.layers import EVALUATE
+from ferjax.layers.compilation import compiler_options
+from ferjax.models.feature_clustering import CentreClassifier, FeatureClustering, Trunk, cluster_maps
+from ferjax.models.preprocessing import preprocess
+from ferjax.models.trained import TrainedModel, Variables, map_batches
+from ferjax.training.devices import is_first_host
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+logger = logging.getLogger(__name__)
+
+
+def check(config: Config) -> None:
+    how, network = config.clustering, config.model
+    if not how.clusters:
+        return
+    if not isinstance(network, FeatureClustering) or network.clusters:
+        raise FerjaxError("config.clustering.clusters needs the feature_clustering network, with model.clusters=0.")
+    if not all(1 <= k <= network.maps for k in how.clusters):
+        raise FerjaxError(f"Each of config.clustering.clusters must be from 1 to {network.maps}, the number of maps.")
+    if len(how.clusters) > 1 and (config.protocol.folds or not config.protocol.validation_fraction):
+        raise FerjaxError("K is chosen on validation, which this protocol has none of. Give one value of K.")
+    if how.classifier == "svm" and config.protocol.prior_correction:
+        raise FerjaxError("config.protocol.prior_correction does not apply to the SVM.")
+
+
+def train(job: TrialRun, first: bool) -> tuple[TrainedModel, list[dict[str, Any]], "dict[str, Figure]"]:
+    """The pipeline with the K that validates best, each stage's scores, and figures for the report."""
+    from ferjax.experiments.clustering_figures import clusters_figure, sweep_figure
+
+    trial, how = job.trial, job.trial.config.clustering
+    cnn = job.train(trial.stage("cnn"))
+    maps = feature_maps(cnn, trial.dataset.images)
+    stages, best, best_accuracy = [_scores("CNN alone", cnn, job)], cnn, -1.0
+    for k in how.clusters:
+        began = time.monotonic()
+        features = centres(maps, k)
+        logger.info("Clustered the maps of %s faces to %d in %.1f s.", f"{len(maps):,}", k, time.monotonic() - began)
+        model = (_svm if how.classifier == "svm" else _dense)(job, cnn, k, features)
+        del features
+        stages.append(_scores(f"K = {k}, {how.classifier}", model, job))
+        if (accuracy := stages[-1]["validation"] or 0.0) > best_accuracy:
+            best, best_accuracy = model, accuracy
+
+    k, example = best.network.clusters, trial.split.train[:1]
+    if how.csv and first and is_first_host():
+        _write_csv(job.run.path / "clustered.csv", trial.dataset.labels, centres(maps, k))
+    assignment = np.asarray(cluster_maps(jnp.asarray(maps[example], jnp.float32), k)[1][0])
+    figures = {f"One face's maps, in their {k} clusters": clusters_figure(maps[example[0]], assignment)}
+    if len(how.clusters) > 1:
+        figures["Accuracy against K"] = sweep_figure(how.clusters, stages)
+    return best, stages, figures
+
+
+def _trunk_variables(cnn: TrainedModel) -> Variables:
+    return {collection: values["trunk"] for collection, values in cnn.variables.items()}
+
+
+def feature_maps(cnn: TrainedModel, faces: np.ndarray) -> np.ndarray:
+    """uint8 [n, 48, 48] -> [n, 12, 12, maps], in float16 to halve their memory."""
+
+    def run(variables: Variables, batch: jax.Array) -> jax.Array:
+        x = preprocess(batch[..., None].astype(jnp.float32), cnn.manifest.preprocessing)
+        return jnp.asarray(Trunk(cnn.network.width, 0.0).apply(variables, x, EVALUATE), jnp.float16)
+
+    compiled, variables = jax.jit(run, compiler_options=compiler_options()), jax.device_put(_trunk_variables(cnn))
+    return map_batches(lambda batch: compiled(variables, batch), faces)
+
+
+def centres(maps: np.ndarray, k: int) -> np.ndarray:
+    """[n, 12, 12, maps] -> float16 [n, k * 144]."""
+
+    def run(batch: jax.Array) -> jax.Array:
+        return cluster_maps(batch.astype(jnp.float32), k)[0].astype(jnp.float16)
+
+    return map_batches(jax.jit(run, compiler_options=compiler_options()), maps)
+
+
+def _pipeline(job: TrialRun, cnn: TrainedModel, classifier: dict[str, Any], **options: int) -> TrainedModel:
+    """The CNN's trunk, k-means and a classifier's parameters, as one model."""
+    variables = {collection: {"trunk": values} for collection, values in _trunk_variables(cnn).items()}
+    return job.model(cnn.network.clone(**options), variables | {"params": variables["params"] | classifier})
+
+
+def _dense(job: TrialRun, cnn: TrainedModel, k: int, features: np.ndarray) -> TrainedModel:
+    config, how = job.trial.config, job.trial.config.clustering
+    config = dataclasses.replace(
+        config,
+        epochs=max(math.ceil(how.epoch_fraction * config.epochs), 1),
+        recipe_epochs=config.recipe_epochs or config.epochs,
+        optimizer=dataclasses.replace(config.optimizer, learning_rate=how.learning_rate),
+        augment=Augment(oversample=config.augment.oversample),
+        freeze_trunk=False,
+    )
+    classifier = CentreClassifier(cnn.network.classes, cnn.network.hidden, cnn.network.dense_dropout)
+    task = dataclasses.replace(face_task(job.trial), config=config, network=classifier, inputs=features)
+
+    def initial() -> Variables:
+        return dict(classifier.init(jax.random.key(config.seed), features[:1].astype(np.float32), EVALUATE))
+
+    return _pipeline(job, cnn, job.run.train(job.trial.stage(f"k{k}"), task, initial)["params"], clusters=k)
+
+
+def _svm(job: TrialRun, cnn: TrainedModel, k: int, features: np.ndarray) -> TrainedModel:
+    from ferjax.experiments.svm import fit_svm
+
+    rows, config = job.trial.split.train, job.trial.config
+    if config.max_steps:  # as many examples as that many steps would see, and every class
+        shuffled = np.random.default_rng(config.seed).permutation(rows)
+        firsts = np.unique(job.trial.dataset.labels[shuffled], return_index=True)[1]
+        rows = np.union1d(shuffled[: config.max_steps * config.batch_size], shuffled[firsts])
+    logger.info("Fitting PCA and an SVM to %s faces.", f"{len(rows):,}")
+    labels, classes = job.trial.dataset.labels[rows], cnn.network.classes
+    params = fit_svm(features[rows].astype(np.float32), labels, classes, cnn.network.components, config.seed)
+    vectors, components = params["vectors"].shape
+    return _pipeline(job, cnn, {"svm": params}, clusters=k, support_vectors=vectors, components=components)
+
+
+def _scores(name: str, model: TrainedModel, job: TrialRun) -> dict[str, Any]:
+    dataset, split = job.trial.dataset, job.trial.split
+
+    def accuracy(rows: np.ndarray) -> float | None:
+        right = model.classify(dataset.images[rows]).argmax(-1) == dataset.labels[rows]
+        return float(right.mean()) if len(rows) else None
+
+    return {"name": name, "validation": accuracy(split.validation), "test": accuracy(split.test)}
+
+
+def _write_csv(path: Path, labels: np.ndarray, features: np.ndarray) -> None:
+    """The paper's table: `label,pixel0,...`, with one row for each face, in the data's order."""
+    header = ",".join(["label", *(f"pixel{number}" for number in range(features.shape[1]))])
+    with replacing(path) as scratch:
+        np.savetxt(
+            scratch, np.column_stack([labels.astype(np.float16), features]), "%.4g", ",", header=header, comments=""
+        )

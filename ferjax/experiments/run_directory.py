@@ -1,0 +1,149 @@
+"""A run's folder: whose it is, and the stages of training that it holds."""
+
+import dataclasses
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from ferjax.errors import FerjaxError
+from ferjax.files import replacing, write_json, write_text
+from ferjax.manifest import FORMAT_VERSION, MODEL_FILE, check_format_version
+from ferjax.models.trained import TrainedModel, Variables
+from ferjax.training.devices import is_first_host
+from ferjax.training.loop import Progress, fit
+from ferjax.training.trainer import Task
+
+_WRITTEN = ("checkpoints", "metrics.jsonl", "predictions.csv", "report.html", "results.json", "split.json", MODEL_FILE)
+_FREE_TO_CHANGE = ("checkpoint_seconds", "citation", "name", "paper_accuracy")
+
+
+class RunDirectory:
+    """Only the first host writes here, apart from checkpoints, which Orbax coordinates."""
+
+    def __init__(self, path: Path, began: float) -> None:
+        self.path = path
+        self.stages: list[Progress] = []
+        self._origin = began
+
+    @classmethod
+    @contextmanager
+    def claim(cls, path: Path, config: dict[str, Any], data: dict[str, Any], began: float) -> Iterator["RunDirectory"]:
+        """Create the folder, or check that it is this very run's, and keep other processes out of it."""
+        if not is_first_host():
+            _check_owner(path, config, data)
+            yield cls(path, began)
+            return
+        path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise FerjaxError(f"Another process is training in {path}. Stop it, or choose another --workdir.") from None
+        try:
+            if not _check_owner(path, config, data):
+                write_json(path / "config.json", {"format_version": FORMAT_VERSION, "config": config, "data": data})
+            yield cls(path, began)
+        finally:
+            lock.release()
+
+    @property
+    def seconds(self) -> float:
+        """Time spent on the run, by this process and by those that it continues."""
+        return time.monotonic() - self._origin
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        return [row for stage in self.stages for row in stage.history]
+
+    def save_model(self, model: TrainedModel) -> None:
+        if is_first_host():
+            model.save(self.path / MODEL_FILE)
+
+    def train(
+        self,
+        stage: str,
+        task: Task,
+        initial: Callable[[], Variables],
+        on_checkpoint: Callable[[Variables], None] = lambda best: None,
+    ) -> Variables:
+        """Train one stage, or continue it, or read it back if it is finished.
+
+        A run's only stage has no name and keeps its checkpoints. A named one, such as a fold, trades them for its
+        best weights when it ends, or ten folds would fill a disk.
+        """
+        began, checkpoints = time.monotonic(), self.path / "checkpoints" / stage
+        finished = checkpoints.with_name(f"{stage}.npz")
+        if stage and finished.is_file():
+            best, progress = _read_stage(finished)
+        else:
+            best, progress = fit(
+                task,
+                initial,
+                checkpoints,
+                stage=stage,
+                tensorboard=self.path / "tensorboard" / stage,
+                on_epoch=lambda progress: self._write_metrics(progress.history),
+                on_checkpoint=on_checkpoint,
+            )
+            if stage and is_first_host():
+                _write_stage(finished, best, progress)
+                shutil.rmtree(checkpoints)
+        self._origin += time.monotonic() - began - progress.seconds
+        self.stages.append(progress)
+        self._write_metrics([])
+        return best
+
+    def _write_metrics(self, current: list[dict[str, Any]]) -> None:
+        """The whole file each time, so that a continued run cannot repeat a row."""
+        if is_first_host():
+            write_text(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in self.history + current))
+
+
+def _write_stage(path: Path, best: Variables, progress: Progress) -> None:
+    with replacing(path) as scratch:
+        np.savez(scratch, progress=json.dumps(dataclasses.asdict(progress)), **flatten_dict(best, sep="/"))
+
+
+def _read_stage(path: Path) -> tuple[Variables, Progress]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        progress = Progress(**json.loads(str(arrays.pop("progress"))))
+    except Exception as error:  # what NumPy raises depends on where the damage is
+        raise FerjaxError(f"{path} is damaged. Remove it, and that stage is trained again.") from error
+    return unflatten_dict(arrays, sep="/"), progress
+
+
+def _check_owner(path: Path, config: dict[str, Any], data: dict[str, Any]) -> bool:
+    """Whether the folder already holds this run. If it holds something else, an error that names the difference."""
+    file = path / "config.json"
+    if not file.exists():
+        if found := [name for name in _WRITTEN if (path / name).exists()]:
+            raise FerjaxError(f"{path} is not a run directory, and holds a {found[0]}. Choose another --workdir.")
+        return False
+    try:
+        stored = json.loads(file.read_bytes())
+        check_format_version(stored["format_version"], str(path))
+        differences = [
+            f"{name} is {value!r} there and {config.get(name)!r} here"
+            for name, value in stored["config"].items()  # a field added since then is no difference
+            if name not in _FREE_TO_CHANGE and value != config.get(name)
+        ]
+        if stored["data"]["fingerprint"] != data["fingerprint"]:
+            differences.append(f"its data ({stored['data']['source'] or stored['data']['name']}) differs from this")
+    except (ValueError, KeyError, TypeError) as error:
+        raise FerjaxError(f"{file} is not a ferjax run's config. Choose another --workdir.") from error
+    if differences:
+        raise FerjaxError(
+            f"{path} holds a different run: {'; '.join(differences[:4])}.\n"
+            f"Choose another --workdir. To train its model further there, add --config.init_from={path}."
+        )
+    return True

@@ -1,0 +1,50 @@
+"""Random changes to one face. Geometry is a single warp, so that the image is resampled once."""
+
+import jax
+import jax.numpy as jnp
+
+from ferjax.config import Augment
+
+
+def augment(key: jax.Array, image: jax.Array, how: Augment, crop: int) -> jax.Array:
+    """float32 [side, side] in 0-255 -> the same. `crop` is the side of the centre that the model will keep."""
+    geometry, light, blur, erase = jax.random.uniform(key, (4, 10), minval=-1.0)
+    image = _warp(image, geometry, how, (len(image) - crop) // 2 if how.random_crop else 0)
+    if how.blur:
+        image = jnp.where(jnp.abs(blur[0]) < how.blur, _blur(image, 0.4 + 1.1 * jnp.abs(blur[1])), image)
+    if how.lighting:
+        across = jnp.linspace(-0.5, 0.5, len(image))
+        gain = jnp.exp(how.lighting * (light[0] * across + light[1] * across[:, None]))
+        image = 255 * gain * (image / 255) ** jnp.exp(how.lighting * light[2])
+    image = jnp.clip(image * (1 + how.brightness * light[3]), 0, 255)
+    if how.erase:
+        image = jnp.where((jnp.abs(erase[0]) < how.erase) & _rectangle(len(image), erase[1:]), image.mean(), image)
+    return image
+
+
+def _warp(image: jax.Array, draws: jax.Array, how: Augment, jitter: int) -> jax.Array:
+    if how.mirror:
+        image = jnp.where(draws[0] < 0, jnp.flip(image, 1), image)
+    if not (how.rotation or how.zoom or how.stretch or how.shift or how.perspective or jitter):
+        return image
+    centre = (len(image) - 1) / 2
+    y, x = jnp.indices(image.shape) - centre
+    angle, stretch = jnp.deg2rad(how.rotation * draws[1]), 1 + how.stretch * draws[3]
+    scale = (1 + how.zoom * draws[2]) * (1 + how.perspective * (draws[4] * x + draws[5] * y) / centre)
+    shift = how.shift * draws[6:8] + jnp.floor((draws[8:10] + 1) / 2 * (2 * jitter + 1)) - jitter
+    x, y = x / (scale * stretch), y / scale
+    rows = jnp.sin(angle) * x + jnp.cos(angle) * y + centre + shift[0]
+    columns = jnp.cos(angle) * x - jnp.sin(angle) * y + centre + shift[1]
+    return jax.scipy.ndimage.map_coordinates(image, [rows, columns], order=1, mode="nearest")
+
+
+def _blur(image: jax.Array, sigma: jax.Array) -> jax.Array:
+    places = jnp.arange(len(image))
+    weights = jax.nn.softmax(-0.5 * ((places - places[:, None]) / sigma) ** 2)
+    return weights @ image @ weights.T
+
+
+def _rectangle(side: int, draws: jax.Array) -> jax.Array:
+    """A mask, each of whose sides is 15% to 45% of the image's."""
+    inside = jnp.abs(jnp.linspace(-1, 1, side) - 0.85 * draws[:2, None]) < 0.3 + 0.15 * draws[2:4, None]
+    return inside[0][:, None] & inside[1]

@@ -1,0 +1,82 @@
+"""Orbax checkpoints: one unreplicated copy of the arrays, and a JSON record of the run so far."""
+
+import logging
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from ferjax.errors import FerjaxError
+from ferjax.manifest import FORMAT_VERSION, check_format_version
+
+logger = logging.getLogger(__name__)
+
+KEPT = 3
+
+
+def _by_name(tree: Any) -> dict[str, Any]:
+    """A flat dict, so that what is stored does not depend on the classes in the tree."""
+    return {jax.tree_util.keystr(path, simple=True, separator="-"): a for path, a in jax.tree.leaves_with_path(tree)}
+
+
+def _checksums(arrays: dict[str, np.ndarray]) -> dict[str, int]:
+    return {name: zlib.crc32(np.ascontiguousarray(array).data) for name, array in arrays.items()}
+
+
+class Checkpoints:
+    """Each is written beside its final name and then renamed, so one that exists is whole."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        handlers = {
+            "arrays": ocp.PyTreeCheckpointHandler(use_compression=False),  # weights hardly compress
+            "record": ocp.JsonCheckpointHandler(),
+        }
+        self._manager = ocp.CheckpointManager(directory.resolve(), options=options, item_handlers=handlers)
+
+    def save(self, step: int, tree: Any, record: dict[str, Any]) -> None:
+        arrays = _by_name(tree)
+        stamped = {"format_version": FORMAT_VERSION, "checksums": _checksums(arrays), "progress": record}
+        items = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), record=ocp.args.JsonSave(stamped))
+        try:
+            self._manager.save(step, args=items, force=True)
+        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
+            cause = str(error).split(" [")[0]
+            raise FerjaxError(
+                f"Cannot write a checkpoint in {self.directory}; earlier ones are intact.\n{cause}"
+            ) from error
+
+    def restore(self, like: Any) -> tuple[Any, dict[str, Any]] | None:
+        """The newest sound checkpoint, as a tree `like` this one, and its record. None if there is no checkpoint."""
+        damaged: list[int] = []
+        for step in sorted(self._manager.all_steps(), reverse=True):
+            try:
+                restored = self._read(step, like)
+            except FerjaxError:
+                raise
+            except Exception:  # what Orbax raises depends on which file is damaged
+                damaged.append(step)
+                continue
+            for later in damaged:
+                logger.warning("The checkpoint of step %d is damaged. Going back to step %d.", later, step)
+                self._manager.delete(later)
+            return restored
+        if damaged:
+            raise FerjaxError(f"Every checkpoint in {self.directory} is damaged. Remove that folder to start again.")
+        return None
+
+    def _read(self, step: int, like: Any) -> tuple[Any, dict[str, Any]]:
+        record = self._manager.restore(step, args=ocp.args.Composite(record=ocp.args.JsonRestore()))["record"]
+        check_format_version(record["format_version"], str(self.directory))
+        as_numpy = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in _by_name(like)}
+        items = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(restore_args=as_numpy))
+        arrays = self._manager.restore(step, args=items)["arrays"]
+        if _checksums(arrays) != record["checksums"]:
+            raise ValueError("checksums differ")
+        return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in as_numpy]), record["progress"]

@@ -1,0 +1,121 @@
+"""Which devices train, and the `pmap` that spreads a step over them."""
+
+import logging
+import os
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+
+from ferjax.errors import FerjaxError
+from ferjax.layers.compilation import cache_compilations, compiler_options
+
+logger = logging.getLogger(__name__)
+
+AXIS = "batch"
+_MOST_CPU_DEVICES = 8  # each holds its own copy of the weights and data; XLA's threads use any further cores
+_FEWEST_CPU_EXAMPLES = 8
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def start_jax() -> None:
+    """Call before any computation: give the CPU one device for each core, and turn the compilation cache on."""
+    cache_compilations()
+    chosen = jax.config.jax_num_cpu_devices > 0  # type: ignore[attr-defined]
+    if not chosen and "device_count" not in os.environ.get("XLA_FLAGS", ""):
+        try:
+            jax.config.update("jax_num_cpu_devices", min(_cores(), _MOST_CPU_DEVICES))
+        except RuntimeError:
+            logger.debug("JAX has already started, so its devices stay as they are.")
+
+
+def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Start `jax.distributed`. What is left out is detected, as on a TPU pod or under Slurm."""
+    try:
+        jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=coordinator)
+    except ValueError as error:
+        raise FerjaxError(
+            f"Cannot join the other hosts: {error} Give --coordinator, --processes and --process-id."
+        ) from error
+
+
+def is_first_host() -> bool:
+    return jax.process_index() == 0
+
+
+def largest_on_any_host(*values: int) -> list[int]:
+    """Lets hosts agree on a decision. It also waits for all of them."""
+    if jax.process_count() == 1:
+        return list(values)
+    return np.max(multihost_utils.process_allgather(np.array(values)), 0).tolist()
+
+
+@dataclass(frozen=True)
+class Replicas:
+    """This host's devices that share each batch. Arrays on them have a leading axis of one entry for each."""
+
+    devices: Sequence[Any]
+
+    @classmethod
+    def for_batch(cls, batch_size: int) -> "Replicas":
+        """As many local devices as divide the batch. Across hosts, all of them must."""
+        devices = jax.local_devices()
+        if jax.process_count() > 1:
+            if batch_size % jax.device_count():
+                raise FerjaxError(f"config.batch_size={batch_size} must be a multiple of {jax.device_count()} devices.")
+            return cls(devices)
+        on_cpu = devices[0].platform == "cpu"
+        most = min(len(devices), max(batch_size // _FEWEST_CPU_EXAMPLES, 1)) if on_cpu else len(devices)
+        count = max(count for count in range(1, most + 1) if batch_size % count == 0)
+        if count < most and not on_cpu:
+            logger.warning("Using %d of %d devices, since they must divide the batch of %d.", count, most, batch_size)
+        return cls(devices[:count])
+
+    @property
+    def total(self) -> int:
+        """The number of replicas on all hosts."""
+        return len(self.devices) * jax.process_count()
+
+    @property
+    def compute_dtype(self) -> Any:
+        return jnp.float32 if self.devices[0].platform == "cpu" else jnp.bfloat16
+
+    def describe(self) -> str:
+        if self.devices[0].platform == "cpu":
+            return f"{_cores() * jax.process_count()} CPU cores ({platform.machine()}), float32"
+        return f"{self.total} x {self.devices[0].device_kind}, bfloat16"
+
+    def replicate(self, tree: Any) -> Any:
+        sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), AXIS), jax.P(AXIS))
+
+        def place(leaf: Any) -> jax.Array:
+            copies = [jax.device_put(np.asarray(leaf)[None], device, may_alias=False) for device in self.devices]
+            return jax.make_array_from_single_device_arrays((len(copies), *np.shape(leaf)), sharding, copies)
+
+        return jax.tree.map(place, tree)
+
+    @staticmethod
+    def first(tree: Any) -> Any:
+        """One replica, as NumPy arrays. On a CPU they share its memory, so copy what must outlive the next step."""
+        return jax.tree.map(lambda leaf: np.asarray(leaf.addressable_shards[0].data).reshape(leaf.shape[1:]), tree)
+
+    def share(self, rows: np.ndarray) -> np.ndarray:
+        """[steps, whole batch] -> this host's [devices, steps, batch on one device]."""
+        parts = rows.reshape(len(rows), jax.process_count(), len(self.devices), -1)
+        return parts[:, jax.process_index()].swapaxes(0, 1)
+
+    def compile(self, function: Callable[..., Any], *arguments: Any, donate_first: bool = False) -> Callable[..., Any]:
+        """`pmap` a function, and compile it now for arguments like these."""
+        donated = (0,) if donate_first else ()
+        if jax.process_count() > 1:  # only the plain call joins each host's arrays into global ones
+            return jax.pmap(function, AXIS, donate_argnums=donated)
+        mapped = jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donated)
+        return mapped.lower(*arguments).compile(compiler_options())

@@ -1,0 +1,55 @@
+"""Learning-rate schedules and optimisers, from Optax's parts."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import jax
+import optax
+
+from ferjax.config import Optimizer
+from ferjax.models.network import HEADS
+
+_WARM_UP = 0.03  # of the linear schedule's steps
+_MUON_ADAM_RATIO = 0.25  # the rate of what Muon leaves to Adam, against Muon's own
+
+
+def schedule(how: Optimizer, steps: int, recipe_epochs: int) -> optax.Schedule:
+    """The rate at each step, for a run of `steps` that stands for the whole recipe."""
+    if how.schedule == "linear":
+        rise = math.ceil(_WARM_UP * steps)
+        up = optax.linear_schedule(how.learning_rate / (rise + 1), how.learning_rate, rise)
+        return optax.join_schedules([up, optax.linear_schedule(how.learning_rate, 0, steps - rise)], [rise])
+    # In a very short run several boundaries meet on one step.
+    boundaries = Counter(math.ceil(epoch * steps / recipe_epochs) for epoch in how.decay_epochs)
+    return optax.piecewise_constant_schedule(how.learning_rate, {b: how.decay_factor**n for b, n in boundaries.items()})
+
+
+def _kernels(params: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf.ndim > 1, params)
+
+
+def _muon(how: Optimizer) -> optax.GradientTransformation:
+    """Muon (Jordan et al. 2024) for convolution kernels, each seen as a matrix with one column for each output."""
+    layout = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
+    orthogonalize = optax.contrib.scale_by_muon(
+        beta=how.momentum, weight_dimension_numbers=lambda params: jax.tree.map(lambda _: layout, params)
+    )
+    return optax.partition(
+        {"muon": orthogonalize, "adam": optax.chain(optax.scale_by_adam(), optax.scale(_MUON_ADAM_RATIO))},
+        lambda params: jax.tree.map(lambda leaf: "muon" if leaf.ndim == 4 else "adam", params),
+    )
+
+
+def optimizer(how: Optimizer, rate: optax.Schedule) -> optax.GradientTransformation:
+    parts = [optax.clip(how.clip)] if how.clip else []
+    if how.name == "sgd":
+        parts += [optax.add_decayed_weights(how.weight_decay), optax.trace(how.momentum)]
+    else:
+        parts += [optax.scale_by_adam(b1=how.momentum) if how.name == "adam" else _muon(how)]
+        parts += [optax.add_decayed_weights(how.weight_decay, _kernels)] if how.weight_decay else []
+    return optax.chain(*parts, optax.scale_by_learning_rate(rate))
+
+
+def trainable(params: dict[str, Any], freeze_trunk: bool) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if name in HEADS or not freeze_trunk}

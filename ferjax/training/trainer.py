@@ -1,0 +1,99 @@
+"""A network in training: its state and data on the devices, and the compiled programs that act on them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from ferjax.config import Config
+from ferjax.models.trained import Variables
+from ferjax.training import optimizers
+from ferjax.training.devices import AXIS, Replicas
+from ferjax.training.losses import class_weights
+from ferjax.training.sampling import Sampler
+from ferjax.training.step import DeviceData, Learner, State
+
+MOST_STEPS_PER_CALL = 256
+_CPU_VALIDATION_BATCH, _VALIDATION_BATCH = 32, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One network to train, on one split."""
+
+    config: Config
+    network: Any  # a Flax module, called as a `Network` is
+    inputs: np.ndarray  # uint8 faces [n, 48, 48], or features [n, size]
+    labels: np.ndarray  # [n]
+    targets: np.ndarray  # [n, classes]
+    train: np.ndarray  # positions
+    validation: np.ndarray
+
+    @property
+    def sampler(self) -> Sampler:
+        config, classes = self.config, self.targets.shape[1]
+        labels = self.labels[self.train]
+        return Sampler(self.train, labels, classes, config.batch_size, config.augment.oversample, config.seed)
+
+    @property
+    def steps(self) -> int:
+        full = self.config.epochs * self.sampler.steps_per_epoch
+        return min(full, self.config.max_steps or full)
+
+
+class Trainer:
+    def __init__(self, task: Task) -> None:
+        config = task.config
+        self.task, self.sampler, self.replicas = task, task.sampler, Replicas.for_batch(config.batch_size)
+        self.rate = optimizers.schedule(config.optimizer, task.steps, config.recipe_epochs or config.epochs)
+        self.learner = Learner(
+            task.network,
+            config,
+            optimizers.optimizer(config.optimizer, self.rate),
+            AXIS if self.replicas.total > 1 else None,
+            self.replicas.compute_dtype,
+        )
+        counts = self.sampler.counts
+        weights = class_weights(counts) if config.loss.class_weights else np.ones(len(counts), np.float32)
+        self._data = self.replicas.replicate(DeviceData(task.inputs, task.targets, weights, np.uint32(config.seed)))
+        self._logits: Any = None
+
+    def start(self, state: State) -> None:
+        """Put a state on the devices, and compile the step."""
+        self._state = self.replicas.replicate(state)
+        nothing = np.zeros((0, self.task.config.batch_size), np.int32)
+        self._steps = self.replicas.compile(self.learner.steps, *self._arguments(nothing), donate_first=True)
+
+    @property
+    def state(self) -> State:
+        """Valid until the next `advance`."""
+        return self.replicas.first(self._state)
+
+    def _arguments(self, rows: np.ndarray) -> tuple[Any, ...]:
+        padded = np.pad(rows, ((0, MOST_STEPS_PER_CALL - len(rows)), (0, 0)))
+        paired = np.stack([self.replicas.share(padded), self.replicas.share(np.roll(padded, 1, 1))], 2)
+        return self._state, self._data, paired, np.full(len(paired), len(rows), np.int32)
+
+    def advance(self, rows: np.ndarray) -> np.ndarray:
+        """Take one step for each batch of `rows` [steps, batch]. Returns [steps, 2] losses and accuracies."""
+        self._state, measures = self._steps(*self._arguments(rows))
+        return self.replicas.first(measures)[: len(rows)]
+
+    def validation_logits(self) -> np.ndarray:
+        """[len(task.validation), classes]. The last batch is padded, and the padding's results are dropped."""
+        rows, devices = self.task.validation, len(self.replicas.devices)
+        most = _CPU_VALIDATION_BATCH if jax.default_backend() == "cpu" else _VALIDATION_BATCH
+        size = min(most, math.ceil(len(rows) / devices))
+        padded = np.pad(rows, (0, -len(rows) % (devices * size))).astype(np.int32).reshape(devices, -1, size)
+        arguments = self._state.model, self._data.inputs, padded
+        self._logits = self._logits or self.replicas.compile(self.learner.logits, *arguments)
+        return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]
+
+    def initial_state(self, variables: Variables) -> State:
+        moments = jax.jit(self.learner.optimizer.init)(
+            optimizers.trainable(variables["params"], self.task.config.freeze_trunk)
+        )
+        average = variables if self.task.config.optimizer.average else None
+        return State(np.zeros((), np.int32), variables, moments, average)
