@@ -4,7 +4,6 @@ import difflib
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ def read_tfds(name: str) -> Dataset:
         image, label = (_feature(builder, kind) for kind in (tfds.features.Image, tfds.features.ClassLabel))
         if not builder.is_prepared():
             builder.download_and_prepare(
-                file_format="array_record" if find_spec("array_record") else "parquet",  # neither needs TensorFlow
+                file_format="array_record",  # TFRecord needs TensorFlow, and TFDS's Parquet writer loses rows
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False),
             )
         folder = Path(builder.data_dir)
@@ -67,7 +66,13 @@ def _feature(builder: Any, kind: type) -> str:
 
 def _examples(builder: Any, split: str) -> Iterable[dict[str, Any]]:
     if builder.info.file_format in tfds.core.FileFormat.with_random_access():
-        return builder.as_data_source(split=split)
+        examples = builder.as_data_source(split=split)
+        if len(examples) != (promised := builder.info.splits[split].num_examples):
+            raise FerjaxError(
+                f"{builder.data_dir}: {split} has {len(examples):,} of its {promised:,} examples. "
+                "Delete that folder, and it will be prepared again."
+            )
+        return examples
     try:
         return tfds.as_numpy(builder.as_dataset(split=split))
     except ImportError:

@@ -40,6 +40,7 @@ def check_shapes():
 
 WITHOUT_TENSORFLOW = """
 check_shapes()
+assert load(None, "tfds:ferjax_demo").fingerprint() == load("demo").fingerprint()
 for name in ("fer2013", "ferplus", "ckplus"):
     direct, through = load(name), load(None, f"tfds:{name}")
     direct.parts[direct.parts < 0] = 0  # TFDS calls the only split "train"
@@ -66,15 +67,29 @@ def run(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(
-    "blocked", [["tensorflow", "array_record"], pytest.param(["tensorflow"], marks=pytest.mark.slow)], ids=" ".join
-)
-def test_builders_and_source_without_tensorflow(blocked, run, rows, vote_rows, faces, write_csv, save):
+def test_builders_and_source_without_tensorflow(run, rows, vote_rows, faces, write_csv, save):
     write_csv(rows)
     write_csv(vote_rows, "fer2013new.csv")
     for row in range(6):
         save(faces.images[row], f"CK+48/{('anger', 'contempt')[row % 2]}/S{10 * (row % 3):03}_001_{row:08}.png")
-    run(WITHOUT_TENSORFLOW, *blocked)
+    run(WITHOUT_TENSORFLOW, "tensorflow")
+
+
+PARQUET = """
+import pyarrow.parquet as parquet
+builder = Shapes()
+builder.download_and_prepare(file_format="parquet")
+check_shapes()
+(shard,) = map(str, builder.data_path.glob("*-train.parquet*"))
+parquet.write_table(parquet.read_table(shard).slice(1), shard)
+with pytest.raises(FerjaxError, match="train has 2 of its 3 examples"):
+    load(None, "tfds:shapes")
+"""
+
+
+@pytest.mark.slow
+def test_a_prepared_set_that_lacks_rows_is_refused(run):
+    run(PARQUET, "tensorflow")
 
 
 @pytest.mark.slow
