@@ -15,6 +15,7 @@ class Compact(Network):
     widths: tuple[int, ...] = (64, 128, 192)
     depths: tuple[int, ...] = (2, 2, 2)  # convolutions in each stage's residual branch
     dropout: float = 0.0
+    pooled: bool = True  # classify the last maps' averages; otherwise all of their values
 
     @nn.compact
     def __call__(self, x: jax.Array, mode: Mode) -> Output:
@@ -24,5 +25,5 @@ class Compact(Network):
             for _ in range(depth):
                 branch = BatchNorm(relu=True)(Conv(width)(branch), mode)
             x = x + branch if depth else x
-        x = Dropout(self.dropout)(x.mean((1, 2)), mode)
+        x = Dropout(self.dropout)(x.mean((1, 2)) if self.pooled else x.reshape(x.shape[0], -1), mode)
         return Output(Dense(self.classes, name="head")(x))

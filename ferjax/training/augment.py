@@ -35,7 +35,25 @@ def _warp(image: jax.Array, draws: jax.Array, how: Augment, jitter: int) -> jax.
     x, y = x / (scale * stretch), y / scale
     rows = jnp.sin(angle) * x + jnp.cos(angle) * y + centre + shift[0]
     columns = jnp.cos(angle) * x - jnp.sin(angle) * y + centre + shift[1]
-    return jax.scipy.ndimage.map_coordinates(image, [rows, columns], order=1, mode="nearest")
+    return sample(image, rows, columns)
+
+
+def sample(image: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
+    """Bilinear samples of an image of 8-bit values. Outside it, the nearest edge repeats.
+
+    Each pixel is packed with its three neighbours into 32 bits, so that one look-up does the work of four.
+    """
+    height, width = image.shape
+    pixels = jnp.round(image).astype(jnp.uint32)
+    pairs = pixels[:, :-1] | pixels[:, 1:] << 8
+    packed = (pairs[:-1] | pairs[1:] << 16).ravel()
+    rows, columns = jax.lax.optimization_barrier((jnp.clip(rows, 0, height - 1), jnp.clip(columns, 0, width - 1)))
+    top, left = jnp.minimum(rows.astype(int), height - 2), jnp.minimum(columns.astype(int), width - 2)
+    packed, places = jax.lax.optimization_barrier((packed, top * (width - 1) + left))
+    found = jax.lax.optimization_barrier(packed.at[places].get(mode="promise_in_bounds", wrap_negative_indices=False))
+    a, b, c, d = ((found >> shift & 255).astype(jnp.float32) for shift in (0, 8, 16, 24))
+    upper, lower = a + (b - a) * (columns - left), c + (d - c) * (columns - left)
+    return upper + (lower - upper) * (rows - top)
 
 
 def _blur(image: jax.Array, sigma: jax.Array) -> jax.Array:

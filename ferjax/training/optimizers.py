@@ -9,6 +9,7 @@ import optax
 
 from ferjax.config import Optimizer
 from ferjax.models.network import HEADS
+from ferjax.training.muon import scale_by_muon
 
 _WARM_UP = 0.03  # of the linear schedule's steps
 _MUON_ADAM_RATIO = 0.25  # the rate of what Muon leaves to Adam, against Muon's own
@@ -30,13 +31,10 @@ def _kernels(params: Any) -> Any:
 
 
 def _muon(how: Optimizer) -> optax.GradientTransformation:
-    """Muon (Jordan et al. 2024) for convolution kernels, each seen as a matrix with one column for each output."""
-    layout = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
-    orthogonalize = optax.contrib.scale_by_muon(
-        beta=how.momentum, weight_dimension_numbers=lambda params: jax.tree.map(lambda _: layout, params)
-    )
+    """Muon for convolution kernels, and Adam for the rest."""
+    adam = optax.chain(optax.scale_by_adam(), optax.scale(_MUON_ADAM_RATIO))
     return optax.partition(
-        {"muon": orthogonalize, "adam": optax.chain(optax.scale_by_adam(), optax.scale(_MUON_ADAM_RATIO))},
+        {"muon": scale_by_muon(how.momentum), "adam": adam},
         lambda params: jax.tree.map(lambda leaf: "muon" if leaf.ndim == 4 else "adam", params),
     )
 
