@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ferjax.inference.drawing import colour, draw
-from ferjax.inference.geometry import shrink
+from ferjax.inference.geometry import rescale
 from ferjax.inference.results import Face
 
 _LONGEST_SIDE = 1280
@@ -26,7 +26,7 @@ STYLE = """
 
 def render(rgb: np.ndarray, faces: Sequence[Face]) -> str:
     numbered = [dataclasses.replace(face, track=face.track or place) for place, face in enumerate(faces, 1)]
-    picture = shrink(draw(rgb, numbered), _LONGEST_SIDE / max(rgb.shape))
+    picture = rescale(draw(rgb, numbered), min(1, _LONGEST_SIDE / max(rgb.shape)))
     jpeg = base64.b64encode(cv2.imencode(".jpg", picture[:, :, ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].data).decode()
     return (
         f'<img class="faces-picture" alt="Faces, each in a box" decoding="sync" src="data:image/jpeg;base64,{jpeg}">'

@@ -57,7 +57,7 @@ class Annotations:
                 nonlocal writer
                 if writer is None:
                     self.video_path(source).parent.mkdir(parents=True, exist_ok=True)
-                    writer = VideoWriter(self.video_path(source), rgb.shape[1], rgb.shape[0])
+                    writer = VideoWriter(self.video_path(source), rgb.shape[1], rgb.shape[0], source)
                     finishing.callback(timeline.plot, self.timeline_path(source), source.name)
                     finishing.callback(writer.close)
                 writer.write(time, draw(rgb, faces))

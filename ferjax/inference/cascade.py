@@ -17,7 +17,7 @@ _FACE = 48  # pixels; each face is inspected at this size, in a patch twice as w
 
 class Cascade(Detector):
     name = "cascade"
-    smallest = 28
+    smallest = 36
 
     def __init__(self) -> None:
         self._of_thread = threading.local()  # a classifier keeps the image that it is working on

@@ -41,9 +41,9 @@ def crop_face(rgb: np.ndarray, square: Square) -> np.ndarray:
 
 def resize_crop(pixels: np.ndarray) -> np.ndarray:
     """An image that is already a tight crop, uint8 [h, w] or [h, w, 3], as uint8 [48, 48]."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
-    shrinking = min(grey.shape) >= FACE_SIZE
-    return cv2.resize(grey, (FACE_SIZE, FACE_SIZE), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+    method = cv2.INTER_AREA if min(pixels.shape[:2]) >= FACE_SIZE else cv2.INTER_CUBIC
+    resized = cv2.resize(pixels, (FACE_SIZE, FACE_SIZE), interpolation=method)
+    return cv2.cvtColor(resized, cv2.COLOR_RGB2GRAY) if resized.ndim == 3 else resized
 
 
 def largest_face(rgb: np.ndarray, detector: Detector) -> np.ndarray | None:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ferjax.inference.geometry import Detection, Square, shrink
+from ferjax.inference.geometry import Detection, Square, rescale
 
 _FIRST_SCAN = 640 * 360  # pixels
-_LARGEST_SCAN = 64 * _FIRST_SCAN
+_LEVELS_FOR_NOTHING = 2  # finer scans before an image is taken to have no face
 _SAME_FACE = 0.6  # overlap
 
 
@@ -35,21 +35,17 @@ class Detector(ABC):
         """Every face, left to right; the `known` ones are among them without a second look.
 
         With `min_face`, the search is fine enough for faces with that side, and smaller ones are left out. Without,
-        it goes on to a finer scale, twice at most, as long as it has found no face or some very small one.
+        it goes on to finer scales as long as it has found no face, or one so small that its like may be missed.
         """
-        pixels = rgb.shape[0] * rgb.shape[1]
-        scale = min(1.0, math.sqrt(_FIRST_SCAN / pixels))
-        finest = min(1.0, self.smallest / min_face if min_face else 4 * scale, math.sqrt(_LARGEST_SCAN / pixels))
         found = list(known)
-        while True:
-            for small in self.scan(shrink(rgb, scale)):
+        for level, scale in enumerate(_scales(rgb.shape[0] * rgb.shape[1])):
+            for small in self.scan(rescale(rgb, scale)):
                 candidate = Square(small.x / scale, small.y / scale, small.side / scale, small.tilt)
                 if _is_new(candidate, found) and (face := self.confirm(rgb, candidate)) and _is_new(face.square, found):
                     found.append(face)
-            all_large = found and min(face.square.side for face in found) * scale > 1.5 * self.smallest
-            if scale >= finest or (all_large and not min_face):
+            wanted = min_face or min((face.square.side for face in found), default=0)
+            if wanted * scale >= self.smallest or (not wanted and level == _LEVELS_FOR_NOTHING):
                 break
-            scale = min(2 * scale, finest)
         return sorted((face for face in found if face.square.side >= min_face), key=lambda face: face.square.x)
 
     def follow(self, rgb: np.ndarray, expected: Iterable[Square]) -> list[Detection]:
@@ -59,6 +55,17 @@ class Detector(ABC):
             if (face := self.inspect(rgb, square)) and _is_new(face.square, found):
                 found.append(face)
         return found
+
+
+def _scales(pixels: int) -> list[float]:
+    """Doubling, three times at most, up to the image's own size.
+
+    A small image is enlarged too: that finds half of the blurred and turned faces that are missed at its own size.
+    """
+    first = math.sqrt(_FIRST_SCAN / pixels)
+    if first > 0.5:
+        return [min(first, 1), 2 * min(first, 1)]
+    return sorted({min(first * 2**level, 1) for level in range(4)})
 
 
 def _is_new(square: Square, found: list[Detection]) -> bool:

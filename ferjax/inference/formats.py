@@ -67,7 +67,7 @@ class Csv:
     def __init__(self, labels: Sequence[str]) -> None:
         place = ["source", "frame", "time", "faces", "track", "x", "y", "width", "height", "score", "label"]
         self._columns = [*place, *map(csv_text, labels), "error"]
-        self.header = _csv_lines([self._columns])
+        self.header = _csv_line(self._columns)
 
     def text(self, result: Result) -> str:
         place = [self.key(result.source), result.frame, result.time, len(result.faces)]
@@ -84,7 +84,7 @@ class Csv:
             for face in result.faces
         ]
         blanks = [""] * (len(self._columns) - len(place) - 1)
-        return _csv_lines(rows or [[*place, *blanks, csv_text(result.error or "")]])
+        return "".join(map(_csv_line, rows)) or _csv_line([*place, *blanks, csv_text(result.error or "")])
 
     def key(self, source: str) -> str:
         return csv_text(source)
@@ -92,24 +92,23 @@ class Csv:
     def entries(self, lines: Iterable[str]) -> Iterator[Entry]:
         """The whole entries in `lines`; ValueError if something else wrote them."""
         lines = iter(lines)
-        if not self.header.startswith(first := next(lines, "")):
-            raise ValueError(first)
-        rows = csv.reader(line for line in lines if line.endswith("\n"))
+        top = "".join(itertools.islice(lines, len(self.header.splitlines())))
+        if not self.header.startswith(top):
+            raise ValueError(top)
+        rows = csv.reader(line for line in lines if line.endswith(("\n", "\r")))
         for row in rows:
-            if len(row) != len(self._columns):
-                raise ValueError(row)
-            count = max(int(row[3]), 1)
+            count = max(int(row[3]), 1) if len(row) > 3 else 1
             together = [row, *itertools.islice(rows, count - 1)]
-            if any(other[:4] != row[:4] for other in together):
+            if len(together) == count and all(len(other) == len(self._columns) for other in together):
+                yield Entry(row[0], bool(row[-1]), "".join(map(_csv_line, together)))
+            elif next(rows, None) is not None:  # only the last entry can be torn
                 raise ValueError(row)
-            if len(together) == count:
-                yield Entry(row[0], bool(row[-1]), _csv_lines(together))
 
 
-def _csv_lines(rows: Iterable[Sequence[object]]) -> str:
+def _csv_line(row: Sequence[object]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    csv.writer(text).writerow(row)  # it quotes a lone carriage return only if it also ends the row with one
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 def _blank(value: float | None, style: str = "") -> str:

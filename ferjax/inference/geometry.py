@@ -47,9 +47,9 @@ def clip(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
     return left, top, right - left, bottom - top
 
 
-def shrink(pixels: np.ndarray, scale: float) -> np.ndarray:
-    """The image at `scale` (at most 1) of its size."""
-    if scale >= 1:
+def rescale(pixels: np.ndarray, scale: float) -> np.ndarray:
+    """The image at `scale` times its size."""
+    if scale == 1:
         return pixels
     width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
     if scale > 0.5:

@@ -42,6 +42,8 @@ def read_image(source: ImageSource) -> np.ndarray:
     """A path, a file's bytes, a PIL image or a `uint8` grey, RGB or RGBA array as upright RGB, `uint8` [h, w, 3]."""
     if isinstance(source, np.ndarray):
         return _from_array(source)
+    if not isinstance(source, ImageSource):
+        raise FerjaxError(f"An image is a path, bytes, a PIL image or a NumPy array, not a {type(source).__name__}.")
     name = str(source) if isinstance(source, str | os.PathLike) else "The image"
     try:
         if isinstance(source, Image.Image):

@@ -120,9 +120,10 @@ class Job:
             return False
         if kind_of(file) is Kind.PHOTO:
             return not self._annotations or self._annotations.photo_path(file).exists()
-        from ferjax.inference.video import is_exhausted
+        from ferjax.inference.video import count_frames
 
-        return is_exhausted(file, written) and (not self._annotations or self._annotations.video_path(file).exists())
+        videos = [file, self._annotations.video_path(file)] if self._annotations else [file]
+        return all(count_frames(video) == written for video in videos)
 
     def _photo(self, file: Path) -> Result:
         try:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from collections import deque
+from dataclasses import astuple
+from statistics import median
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from ferjax.inference.geometry import Detection, Square, cut
 SCAN_INTERVAL = 0.19  # seconds between searches of the whole frame
 MEMORY = 2.0  # seconds for which a hidden person keeps their number
 
-_COASTING = 1.0  # seconds for which a hidden person is taken to move on
-_VELOCITY_SMOOTHING = 0.25  # seconds
-_LOOK_SMOOTHING = 0.5  # seconds
+_HISTORY = 1.0  # seconds of sightings from which a person's course is judged
+_COASTING = 1.0  # seconds for which a hidden person is taken to keep that course
+_LOOK_SMOOTHING = 1.0  # seconds
 _SAME_PERSON = 1.5  # the highest `Track.mismatch`
+_TOUCHING = 0.15  # overlap
 
 
 def blend(old: np.ndarray, new: np.ndarray, elapsed: float, time_constant: float) -> np.ndarray:
@@ -23,40 +26,44 @@ def blend(old: np.ndarray, new: np.ndarray, elapsed: float, time_constant: float
     return new + (old - new) * math.exp(-max(elapsed, 0) / time_constant) if time_constant else new
 
 
-@dataclass(eq=False)
 class Track:
-    number: int
-    detection: Detection
-    time: float  # when the person was last seen
-    look: np.ndarray  # see `_look`
-    elapsed: float = 0.0  # between the last two sightings
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # pixels a second
-    probabilities: np.ndarray | None = None
-
-    def expected(self, time: float) -> Square:
-        square = self.detection.square
-        across, down = (self.velocity * min(time - self.time, _COASTING)).tolist()
-        return Square(square.x + across, square.y + down, square.side, square.tilt)
-
-    def mismatch(self, square: Square, look: np.ndarray, time: float) -> float:
-        """Near 0 for this person. The place counts for less the longer they have been out of sight."""
-        expected, unseen = self.expected(time), max(time - self.time, 0)
-        distance = math.hypot(square.x - expected.x, square.y - expected.y) / expected.side / (1 + 2 * unseen)
-        unlike = 1 - float(look @ self.look) / max(float(np.linalg.norm(self.look)), 1e-6)
-        return distance + abs(math.log(square.side / expected.side)) + 1.5 * unlike + 0.2 * unseen
+    def __init__(self, number: int, detection: Detection, look: np.ndarray, time: float) -> None:
+        self.number = number
+        self.time = time  # when the person was last seen
+        self.probabilities: np.ndarray | None = None
+        self._look = look
+        self._history: deque[tuple[float, ...]] = deque(maxlen=120)  # time, x, y, side, tilt
+        self.see(detection, look, time)
 
     def see(self, detection: Detection, look: np.ndarray, time: float) -> None:
-        elapsed, old, new = time - self.time, self.detection.square, detection.square
-        if elapsed > 0:
-            velocity = np.array([new.x - old.x, new.y - old.y]) / elapsed
-            self.velocity = blend(self.velocity, velocity, elapsed, _VELOCITY_SMOOTHING)
-        self.look = blend(self.look, look, elapsed, _LOOK_SMOOTHING)
-        self.detection, self.time, self.elapsed = detection, time, elapsed
+        self.detection, self._elapsed, self.time = detection, time - self.time, time
+        self._look = blend(self._look, look, self._elapsed, _LOOK_SMOOTHING)
+        while self._history and not 0 < time - self._history[0][0] <= _HISTORY:
+            self._history.popleft()
+        self._history.append((time, *astuple(detection.square)))
+
+    def expected(self, time: float) -> Square:
+        """Where the person's course leads. It is made of medians, since a half hidden face's box lags and shrinks."""
+        times, xs, ys, sides, tilts = np.array(self._history).T
+        steps, ahead = np.maximum(np.diff(times), 1e-3), min(time, self.time + _COASTING) - times
+        x, y = (median(along + ahead * median(np.diff(along) / steps if len(steps) else [0])) for along in (xs, ys))
+        return Square(float(x), float(y), float(median(sides)), float(median(tilts)))
+
+    def mismatch(self, square: Square, look: np.ndarray, expected: Square, time: float) -> float:
+        """Near 0 for this person, who is on course or, less likely, still where last seen."""
+        unseen = max(time - self.time, 0)
+
+        def gap(place: Square) -> float:
+            distance = math.hypot(square.x - place.x, square.y - place.y) / place.side
+            return distance / (1 + 2 * unseen) + abs(math.log(square.side / place.side))
+
+        unlike = 1 - float(look @ self._look) / max(math.sqrt(self._look @ self._look), 1e-6)
+        return min(gap(expected), gap(self.detection.square) + 0.3) + 1.5 * unlike + 0.2 * unseen
 
     def smooth(self, probabilities: np.ndarray, time_constant: float) -> np.ndarray:
         """The moving average, with the latest sighting's `probabilities` taken in."""
         earlier = probabilities if self.probabilities is None else self.probabilities
-        self.probabilities = blend(earlier, probabilities, self.elapsed, time_constant)
+        self.probabilities = blend(earlier, probabilities, self._elapsed, time_constant)
         return self.probabilities
 
 
@@ -73,7 +80,8 @@ class Tracker:
     def update(self, rgb: np.ndarray, time: float) -> list[Track]:
         """The people in the next frame, by number."""
         self._tracks = [track for track in self._tracks if track in self._visible or abs(time - track.time) <= MEMORY]
-        detections = self._detector.follow(rgb, [track.expected(time) for track in self._visible])
+        clearest_first = sorted(self._visible, key=lambda track: -(track.detection.score or 0))
+        detections = self._detector.follow(rgb, [track.detection.square for track in clearest_first])
         detections = [detection for detection in detections if detection.square.side >= self._min_face]
         if len(detections) < len(self._visible) or abs(time - self._scanned) >= SCAN_INTERVAL:
             detections = self._detector.detect(rgb, self._min_face, known=detections)
@@ -84,21 +92,25 @@ class Tracker:
             if position in owners:
                 owners[position].see(detection, look, time)
             else:
-                owners[position] = Track(next(self._numbers), detection, time, look)
+                owners[position] = Track(next(self._numbers), detection, look, time)
                 self._tracks.append(owners[position])
         self._visible = sorted(owners.values(), key=lambda track: track.number)
         return self._visible
 
     def _match(self, detections: list[Detection], looks: list[np.ndarray], time: float) -> dict[int, Track]:
         """Tracks by the position of their detection, the surest pairs first."""
-        pairs = [
-            (track.mismatch(detection.square, looks[position], time), position, track)
-            for position, detection in enumerate(detections)
-            for track in self._tracks
-        ]
+        expected = {track: track.expected(time) for track in self._tracks}
+        pairs = []
+        for position, (detection, look) in enumerate(zip(detections, looks, strict=True)):
+            touching = [track for track, place in expected.items() if place.overlap(detection.square) > _TOUCHING]
+            for track, place in expected.items():
+                mismatch = track.mismatch(detection.square, look, place, time)
+                # Where two people meet, a face may look like neither, but it is nobody new.
+                if mismatch < _SAME_PERSON or (track in touching and len(touching) > 1):
+                    pairs.append((mismatch, position, track))
         owners: dict[int, Track] = {}
-        for mismatch, position, track in sorted(pairs, key=lambda pair: pair[0]):
-            if mismatch < _SAME_PERSON and position not in owners and track not in owners.values():
+        for _, position, track in sorted(pairs, key=lambda pair: pair[0]):
+            if position not in owners and track not in owners.values():
                 owners[position] = track
         return owners
 

@@ -1,9 +1,11 @@
 """Frames from a video file or a camera, upright and with their true times; and frames to a file."""
 
 import itertools
+import math
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -18,6 +20,7 @@ from ferjax.errors import FerjaxError
 from ferjax.inference.images import MAX_PIXELS, check_size
 
 _TICK = Fraction(1, 90_000)  # seconds; divides the frame times of all common rates
+_MP4_SOUND = ("aac", "mp3", "opus", "ac3")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,32 +37,52 @@ def read_frames(path: str | Path) -> Generator[VideoFrame, None, None]:
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         width, height = round(stream.width * (stream.sample_aspect_ratio or 1)), stream.height
         check_size(width, height, str(path))
-        start = max(container.start_time or 0, 0) / av.time_base
         converter = VideoReformatter()
-        count, seconds, end = 0, 0.0, 0.0
-        for frame in container.decode(stream):
-            seconds = end if frame.pts is None else frame.time - start  # a bare stream has no timestamps
-            end = seconds + float(
-                frame.duration * stream.time_base if frame.duration else 1 / (stream.guessed_rate or 25)
-            )
-            pixels = converter.reformat(frame, width, height, "rgb24").to_ndarray()
-            yield VideoFrame(
-                count, round(seconds, 6), np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
-            )
-            count += 1
+        count, end = 0, 0.0
+        try:
+            for frame, seconds, duration in _timed(container, stream):
+                pixels = np.rot90(
+                    converter.reformat(frame, width, height, "rgb24").to_ndarray(), round(frame.rotation / 90)
+                )
+                yield VideoFrame(count, round(seconds, 6), np.ascontiguousarray(pixels))
+                count, end = count + 1, seconds + duration
+        except av.FFmpegError as error:
+            raise FerjaxError(f"{path}: cut short or damaged at frame {count}: {error.strerror}.") from error
         if count == 0:
             raise FerjaxError(f"{path}: no frame of it can be decoded.")
         # A trimmed file also shows fewer frames than it lists, but then they last as long as it says.
-        if count < stream.frames and end < float((stream.duration or 0) * stream.time_base) - 0.2:
-            raise FerjaxError(f"{path}: cut short or damaged after {seconds:.2f} s, frame {count} of {stream.frames}.")
+        if count < stream.frames and end < float((stream.duration or 0) * (stream.time_base or 0)) - 0.2:
+            raise FerjaxError(f"{path}: cut short or damaged at frame {count} of {stream.frames}.")
 
 
-def is_exhausted(path: str | Path, frames: int) -> bool:
-    """Whether so many `frames` are surely the whole of the file, judged without decoding it."""
+def _timed(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame, float, float]]:
+    """Each frame with its start and its duration in seconds."""
+    tick, usual = float(stream.time_base or 0), float(1 / (stream.guessed_rate or 25))
+    # AVI keeps only the times of decoding, which run ahead by a fixed delay.
+    by_decoding = container.format.name == "avi"
+    origin = None if by_decoding else _origin(container)
+    end = 0.0
+    for frame in container.decode(stream):
+        if (stamp := frame.dts if by_decoding else frame.pts) is None:
+            start = end
+        else:
+            origin = stamp * tick if origin is None else origin
+            start = stamp * tick - origin
+        end = start + ((frame.duration or 0) * tick or usual)
+        yield frame, start, end - start
+
+
+def _origin(container: InputContainer) -> float:
+    """The timestamp, in seconds, that a player shows as zero."""
+    return max(container.start_time or 0, 0) / av.time_base
+
+
+def count_frames(path: str | Path) -> int | None:
+    """How many frames the file holds, found without decoding it; None if it is absent, damaged or cut short."""
     with suppress(FerjaxError), _opened(path) as (container, stream):
-        packets = [packet.is_discard for packet in container.demux(stream) if packet.size]
-        return len(packets) >= stream.frames and frames >= packets.count(False)
-    return False
+        shown = Counter(not packet.is_discard for packet in container.demux(stream) if packet.size)
+        return shown[True] if shown.total() >= stream.frames else None
+    return None
 
 
 def listed_frames(path: str | Path) -> int | None:
@@ -100,21 +123,45 @@ def read_camera(number: int) -> Generator[VideoFrame, None, None]:
 
 
 class VideoWriter:
-    """H.264 in MP4, without sound, each frame at its own time."""
+    """H.264 in MP4, each frame at its own time. The sound of `original` is copied, if MP4 can hold it."""
 
-    def __init__(self, path: Path, width: int, height: int) -> None:
+    def __init__(self, path: Path, width: int, height: int, original: Path | None = None) -> None:
         self._container = av.open(f"file:{path}", "w", format="mp4")
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
         self._stream.width, self._stream.height = width + width % 2, height + height % 2  # as its colour needs
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
         self._tick = -1
+        self._sound = self._copy_sound(original)
+        self._heard = next(self._sound, math.inf)
 
     def write(self, seconds: float, rgb: np.ndarray) -> None:
         frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
         self._tick = max(round(seconds / _TICK), self._tick + 1)
         frame.pts, frame.time_base = self._tick, _TICK
         self._container.mux(self._stream.encode(frame))
+        while self._heard < seconds + 0.1:
+            self._heard = next(self._sound, math.inf)
 
     def close(self) -> None:
-        with self._container:
+        with self._container, closing(self._sound):
             self._container.mux(self._stream.encode())
+
+    def _copy_sound(self, original: Path | None) -> Generator[float, None, None]:
+        """Yields the time of each packet, and copies it when resumed. Damaged sound ends the sound only."""
+        if original is None:
+            return
+        with suppress(FerjaxError), _opened(original) as (source, _):
+            sound = source.streams.best("audio")
+            if (
+                sound is None
+                or sound.codec_context is None
+                or sound.codec_context.codec.canonical_name not in _MP4_SOUND
+            ):
+                return
+            copy = self._container.add_stream_from_template(sound)
+            for packet in source.demux(sound):
+                if packet.dts is not None and packet.time_base:
+                    packet.pts = packet.dts = packet.dts - round(_origin(source) / packet.time_base)
+                    yield float(packet.dts * packet.time_base)
+                    packet.stream = copy
+                    self._container.mux(packet)

@@ -11,8 +11,10 @@ from ferjax.inference.geometry import Detection, Square, cut
 from ferjax.inference.onnx_model import open_session
 
 _STRIDES = (8, 16, 32)
-_CANDIDATE_SCORE = 0.4
-_FACE_SCORE = 0.7
+_CANDIDATE_SCORE = 0.3
+_FACE_SCORE = 0.8
+_KNOWN_FACE_SCORE = 0.7  # lower, so that a face near the threshold does not flicker in video
+_MOST_LOOKS = 3
 # YuNet draws the landmarks of a small face almost level, however it is tilted. They follow the tilt once the face is
 # some 200 pixels wide, so each face is inspected at that size.
 _PATCH = 256
@@ -21,7 +23,7 @@ _PATCH_OVER_FACE = 1.3
 
 class YuNet(Detector):
     name = "yunet"
-    smallest = 16
+    smallest = 28
 
     def __init__(self, model: bytes) -> None:
         """`model` is the outcome of `with_free_size`."""
@@ -33,13 +35,19 @@ class YuNet(Detector):
         return [square_of_face(points[kept]) for kept in cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, 0.3)]
 
     def inspect(self, rgb: np.ndarray, near: Square) -> Detection | None:
-        seen = self.look(rgb, near, _FACE_SCORE)
+        seen = self.look(rgb, near, _KNOWN_FACE_SCORE)
         return seen and Detection(_place(seen[1], near), seen[0])
 
     def confirm(self, rgb: np.ndarray, candidate: Square) -> Detection | None:
-        """A first look corrects most of the tilt; the second judges the face upright."""
-        seen = self.look(rgb, candidate, _CANDIDATE_SCORE)
-        return seen and self.inspect(rgb, _place(seen[1], candidate))
+        """Each look corrects most of the error in tilt and size; the last one judges the face."""
+        for _ in range(_MOST_LOOKS):
+            if not (seen := self.look(rgb, candidate, _CANDIDATE_SCORE)):
+                return None
+            before, candidate = candidate, _place(seen[1], candidate)
+            settled = abs(candidate.tilt - before.tilt) < 0.1 and abs(candidate.side / before.side - 1) < 0.1
+            if settled and seen[0] > _FACE_SCORE:
+                break
+        return Detection(candidate, seen[0]) if seen and seen[0] > _FACE_SCORE else None
 
     def look(self, rgb: np.ndarray, near: Square, threshold: float) -> tuple[float, np.ndarray] | None:
         """The score and points [7, 2] of the face in `near`: from its centre, along its axes, in units of its side."""

@@ -1,0 +1,183 @@
+import http.server
+import logging
+import math
+import threading
+import time
+
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+
+import ferjax
+from ferjax import FerjaxError
+from ferjax.inference import detection
+from ferjax.inference.cropping import EYE_DISTANCE, EYE_HEIGHT, largest_face
+from ferjax.inference.geometry import Square, cut
+
+
+def centre(face):
+    x, y, width, height = face.box
+    return x + width / 2, y + height / 2
+
+
+def inside(face, image):
+    x, y, width, height = face.box
+    return 0 <= x < x + width <= image.shape[1] and 0 <= y < y + height <= image.shape[0]
+
+
+def test_the_portrait_has_one_face(either_detector, scenes):
+    (face,) = either_detector(scenes.portrait)
+    assert math.dist(centre(face), scenes.nose) < 6
+    assert (face.score is None) == (either_detector.detector.name == "cascade")
+
+
+@pytest.mark.parametrize(
+    "picture", [skimage.data.coffee(), np.zeros((1, 1), np.uint8), np.zeros((2, 4000), np.uint8)], ids=range(3)
+)
+def test_no_face_is_an_empty_result(either_detector, picture):
+    assert either_detector(picture) == []
+
+
+def test_the_crop_puts_the_eyes_where_fer2013_has_them(either_detector, scenes):
+    """Her pupils were read off the picture."""
+    (found,) = either_detector.detector.detect(scenes.portrait)
+    for side, pupil in ((-1, (204, 102)), (1, (247, 104))):
+        assert math.dist(found.square.offset(side * EYE_DISTANCE / 2, EYE_HEIGHT - 0.5), pupil) < 6
+
+
+def test_training_photos_are_cropped_as_for_prediction(recognizer, scenes):
+    photo = scenes.frame((100, 130, 60), (330, 130, 120))
+    small, large = recognizer(photo)
+    probabilities = recognizer.classify([largest_face(photo, recognizer.detector)])[0]
+    assert probabilities == pytest.approx(list(large.probabilities.values()), abs=1e-6)
+    assert small.box[2] < large.box[2]
+    assert largest_face(scenes.frame(), recognizer.detector) is None
+
+
+def test_cutting_agrees_with_pillow(scenes):
+    assert np.array_equal(cut(scenes.portrait, Square(224, 124, 48), 48), scenes.portrait[100:148, 200:248])
+    turned = Image.fromarray(scenes.portrait).rotate(20, Image.Resampling.BILINEAR, center=(224, 116))
+    expected = np.asarray(turned.crop((152, 44, 296, 188)).reduce(3), int)
+    assert np.abs(cut(scenes.portrait, Square(224, 116, 144, math.radians(20)), 48) - expected).mean() < 1
+
+
+def test_the_network_agrees_with_opencv(yunet, recognizer, scenes):
+    reference = cv2.FaceDetectorYN.create(str(yunet), "", (512, 512)).detect(scenes.portrait[..., ::-1].copy())[1][0]
+    scores, points = recognizer.detector._run(scenes.portrait, 0.5)
+    middle, size, *landmarks = points[scores.argmax()]
+    assert np.r_[middle - size / 2, size, *landmarks, scores.max()] == pytest.approx(reference, abs=0.01)
+
+
+@pytest.mark.parametrize("degrees", [-40, -25, 25, 40])
+def test_a_tilted_face_is_found_and_set_upright(yunet, recognizer, scenes, degrees):
+    tilted = np.asarray(Image.fromarray(scenes.portrait).rotate(degrees, Image.Resampling.BICUBIC, center=scenes.nose))
+    (upright,), (found,) = recognizer.detector.detect(scenes.portrait), recognizer.detector.detect(tilted)
+    assert math.degrees(upright.square.tilt - found.square.tilt) == pytest.approx(degrees, abs=5)
+    assert found.square.side == pytest.approx(upright.square.side, rel=0.06)
+
+
+@pytest.mark.parametrize("part", [np.s_[:, 200:], np.s_[:, :250], np.s_[88:], np.s_[:155]])
+def test_a_face_cut_by_the_edge(yunet, recognizer, scenes, part):
+    (face,) = recognizer(scenes.portrait[part])
+    assert inside(face, scenes.portrait[part])
+
+
+@pytest.mark.parametrize("part", [np.s_[61:171, 141:306], np.s_[72:168, 192:256]])
+def test_a_face_filling_24_megapixels(yunet, recognizer, scenes, part):
+    zoom = math.sqrt(24e6 / scenes.portrait[part][..., 0].size)
+    photo = cv2.resize(scenes.portrait[part], None, fx=zoom, fy=zoom)
+    (face,) = recognizer(photo)
+    assert inside(face, photo)
+    assert face.box[2] > 3400
+
+
+@pytest.mark.parametrize(("size", "side"), [((640, 360), 20), ((1920, 1080), 28), ((4000, 3000), 40)])
+def test_fifty_small_faces(yunet, recognizer, scenes, size, side):
+    places = [((column + 0.5) * size[0] / 10, (row + 0.5) * size[1] / 5) for column in range(10) for row in range(5)]
+    photo, tile = scenes.frame(size=size), scenes.frame((side, side, side), size=(2 * side, 2 * side))
+    for x, y in places:
+        photo[int(y) - side : int(y) + side, int(x) - side : int(x) + side] = tile
+    faces = recognizer(photo)
+    assert len(faces) == 50
+    assert all(min(math.dist(centre(face), place) for face in faces) < side / 4 for place in places)
+
+
+def test_min_face_both_finds_and_leaves_out_small_faces(yunet, model, scenes):
+    photo = scenes.frame((700, 900, 600), (2200, 400, 30), size=(3000, 2000))
+    assert [len(ferjax.Recognizer(model, min_face=side)(photo)) for side in (24, 100, 900)] == [2, 1, 0]
+
+
+def test_real_photos_have_the_faces_that_their_names_say(yunet, real_data, recognizer):
+    numbers = {"no": 0, "one": 1, "two": 2, "five": 5}
+    photos = sorted((real_data / "photos").iterdir())
+    assert [len(recognizer(photo)) for photo in photos] == [numbers[photo.name.split("_")[0]] for photo in photos]
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A local stand-in for Hugging Face, which answers with `hub.content`, or never if that is None."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests.append((self.path, self.headers.get("Authorization")))
+            if server.content is None:
+                over.wait()
+                return
+            self.send_response(200 if server.content else 404)
+            self.end_headers()
+            self.wfile.write(server.content)
+
+        def log_message(self, *_):
+            pass
+
+    server, over = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler), threading.Event()
+    server.requests, server.content, server.warnings = [], None, []
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.delenv("FERJAX_DETECTOR", raising=False)
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("HF_TOKEN", "not-to-be-sent")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("FERJAX_CACHE", str(tmp_path))
+    handler = logging.Handler()
+    handler.emit = lambda record: server.warnings.append(record.getMessage())
+    monkeypatch.setattr(detection.logger, "handlers", [handler])
+    yield server
+    over.set()
+    server.shutdown()
+    server.server_close()
+
+
+def test_yunet_is_fetched_once_and_again_if_the_cache_is_damaged(yunet, hub, tmp_path):
+    hub.content = yunet.read_bytes()
+    assert [detection.load_detector().name for _ in range(2)] == ["yunet", "yunet"]
+    assert hub.requests == [("/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar.onnx", None)]
+    for cached in tmp_path.rglob("*.onnx"):
+        cached.write_bytes(b"torn")
+    assert detection.load_detector().name == "yunet"
+    assert (len(hub.requests), hub.warnings) == (2, [])
+
+
+@pytest.mark.parametrize("content", [b"another file", b"", None], ids=["checksum", "missing", "silent"])
+def test_the_cascade_serves_with_one_line_and_no_long_wait(hub, tmp_path, monkeypatch, content):
+    monkeypatch.setattr(detection, "_DEADLINE", 2)
+    hub.content, began = content, time.monotonic()
+    assert detection.load_detector().name == "cascade"
+    assert time.monotonic() - began < 8
+    assert len(hub.warnings) == 1
+    assert "cascade" in hub.warnings[0]
+    assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_offline_means_no_request(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert (detection.load_detector().name, hub.requests) == ("cascade", [])
+
+
+def test_a_wrong_detector_file_is_an_error(monkeypatch, model, tmp_path):
+    for path, cause in ((model, "another checksum"), (tmp_path / "absent.onnx", "not a file")):
+        monkeypatch.setenv("FERJAX_DETECTOR", str(path))
+        with pytest.raises(FerjaxError, match=cause):
+            detection.load_detector()

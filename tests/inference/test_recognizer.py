@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import ferjax
+from ferjax import FerjaxError
+from ferjax.inference.onnx_model import OnnxModel
+from ferjax.inference.pipeline import Pipeline
+
+CROPS = np.random.default_rng(0).integers(0, 256, (150, 48, 48), np.uint8)
+
+
+@pytest.mark.parametrize("count", [0, 1, 32, 150])
+def test_classify_agrees_with_numpy_for_any_number_of_crops(make_model, recognizer, count):
+    expected = make_model()[1](CROPS)[:count]
+    for probabilities in (recognizer.classify(CROPS[:count]), OnnxModel(make_model()[0]).classify(CROPS[:count])):
+        assert (probabilities.shape, probabilities.dtype) == ((count, 8), np.float32)
+        np.testing.assert_allclose(probabilities, expected, atol=1e-5)
+
+
+def test_classify_takes_other_sizes_and_colour(recognizer):
+    doubled = CROPS[:3].repeat(2, axis=1).repeat(2, axis=2)
+    for crops in (doubled, doubled[..., None], np.stack([doubled] * 3, axis=-1), [CROPS[0], *doubled[1:]]):
+        np.testing.assert_allclose(recognizer.classify(crops), recognizer.classify(CROPS[:3]), atol=1e-6)
+
+
+@pytest.mark.parametrize("crops", [CROPS / 255, list(CROPS / 255), CROPS[0], np.dstack([CROPS[0]] * 3)], ids=range(4))
+def test_floats_or_a_lone_crop_are_an_error(recognizer, crops):
+    with pytest.raises(FerjaxError, match=r"uint8|batch"):
+        recognizer.classify(crops)
+
+
+def test_supplied_boxes_and_crops_need_no_detector(model, scenes, monkeypatch):
+    monkeypatch.setenv("FERJAX_DETECTOR", "absent.onnx")
+    recognizer, crop = ferjax.Recognizer(model), scenes.portrait[68:164, 176:272]
+    outer, inner = recognizer(scenes.portrait, boxes=np.array([[480, -10, 60, 60], [176, 68, 96, 96]]))
+    assert (outer.box, inner.box) == ((480, 0, 32, 50), (176, 68, 96, 96))
+    assert inner.probabilities == pytest.approx(recognizer(crop, cropped=True)[0].probabilities, abs=1e-6)
+    assert recognizer(crop, boxes=[]) == []
+
+
+@pytest.mark.parametrize(
+    "box", [(600, 0, 9, 9), (0.1, 0.1, 0.5, 0.5), (50, 50, -9, -9), (0, 0, np.nan, 9), (1, 2, 3), 7]
+)
+def test_a_box_that_is_none_is_an_error(recognizer, scenes, box):
+    with pytest.raises(FerjaxError, match="512x512"):
+        recognizer(scenes.portrait, boxes=[box])
+
+
+def test_alone_or_among_mixed_sizes_the_numbers_are_the_same(either_detector, scenes):
+    photos = [
+        scenes.portrait[:220, 120:330],
+        scenes.frame((100, 130, 80), (330, 130, 110)),
+        scenes.frame(size=(90, 60)),
+    ]
+    results = list(either_detector.images([*photos, b"junk", *photos]))
+    assert [result.faces for result in results[:3]] == [result.faces for result in results[4:]]
+    assert [result.faces for result in results[:3]] == [either_detector(photo) for photo in photos]
+    assert [len(result.faces) for result in results[:4]] == [1, 2, 0, 0]
+    assert [result.source for result in results if result.error] == ["3"]
+
+
+def test_results_are_plain(recognizer, scenes):
+    (result,) = recognizer.images([scenes.portrait])
+    fields = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert fields == result.to_dict()
+    assert list(fields) == ["source", "frame", "time", "faces"]
+    (face,) = fields["faces"]
+    assert face["probabilities"][face["label"]] == max(face["probabilities"].values())
+    assert sum(face["probabilities"].values()) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_model_that_returns_nan_is_an_error():
+    with pytest.raises(FerjaxError, match="NaN"):
+        Pipeline("ab", lambda crops: np.full((len(crops), 2), np.nan)).classify(CROPS)
+
+
+def test_a_file_that_is_no_such_model_is_an_error(make_model, tmp_path):
+    (tmp_path / "text.onnx").write_text("not a model")
+    (tmp_path / "empty.onnx").touch()
+    faults = {
+        tmp_path / "text.onnx": "not an ONNX model",
+        tmp_path / "empty.onnx": "not an ONNX model",
+        make_model(metadata=False)[0]: "labels",
+        make_model(shape=("batch", 1, 48, 48))[0]: "input",
+        make_model(shape=(1, 48, 48, 1))[0]: "free batch size",
+    }
+    for path, cause in faults.items():
+        with pytest.raises(FerjaxError, match=cause):
+            ferjax.Recognizer(path)
+
+
+@pytest.mark.parametrize("name", ["compact", "nano"])
+def test_a_shipped_model_sees_her_smile_without_jax_or_tensorflow(scenes, tmp_path, name):
+    Image.fromarray(scenes.portrait).save(tmp_path / "portrait.png")
+    script = (
+        "import sys, ferjax; print(ferjax.Recognizer(sys.argv[1])(sys.argv[2])[0].label, "
+        "[name for name in ('jax', 'flax', 'tensorflow') if name in sys.modules])"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, name, tmp_path / "portrait.png"], text=True)
+    assert output.strip() == "happy []"

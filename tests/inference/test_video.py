@@ -1,0 +1,217 @@
+import contextlib
+import itertools
+import math
+import threading
+import tracemalloc
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ferjax
+from ferjax import FerjaxError
+from ferjax.inference import images
+from ferjax.inference.pipeline import Pipeline
+from ferjax.inference.results import Face
+from ferjax.inference.timeline import Timeline
+from ferjax.inference.video import VideoWriter, read_frames
+
+RAMP = [np.full((48, 64, 3), 10 * index, np.uint8) for index in range(20)]
+UNEVEN = [0, *itertools.accumulate([0.02, 0.1, 0.033, 0.5] * 5)][:20]
+
+
+def centre(face):
+    return face.box[0] + face.box[2] / 2, face.box[1] + face.box[3] / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "times"),
+    [
+        ("ntsc.mp4", {"rate": Fraction(30000, 1001)}, [index * 1001 / 30000 for index in range(20)]),
+        ("variable.mov", {"times": UNEVEN}, UNEVEN),
+        ("variable.mkv", {"times": UNEVEN}, UNEVEN),
+        ("sound: 소리 %d.MP4", {"sound": True}, [index / 25 for index in range(20)]),
+        ("web.webm", {"codec": "libvpx"}, [index / 25 for index in range(20)]),
+        ("old.avi", {"codec": "mpeg4"}, [index / 25 for index in range(20)]),
+        ("reordered.avi", {}, [index / 25 for index in range(20)]),
+        ("broadcast.ts", {}, [index / 25 for index in range(20)]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_frame_comes_with_its_true_time(scenes, tmp_path, name, options, times):
+    frames = list(read_frames(scenes.video(tmp_path / name, RAMP, **options)))
+    assert [frame.index for frame in frames] == [round(frame.pixels.mean() / 10) for frame in frames] == list(range(20))
+    assert [frame.time for frame in frames] == pytest.approx(times, abs=1e-5)
+
+
+@pytest.mark.parametrize("rotation", [90, 180, 270])
+def test_a_rotation_tag_is_obeyed(scenes, tmp_path, rotation):
+    upright = scenes.portrait[:160, 120:360]
+    path = scenes.video(tmp_path / "phone.mov", [np.rot90(upright, -rotation // 90)] * 3, rotation=rotation)
+    ours, opencvs = next(read_frames(path)).pixels, cv2.VideoCapture(str(path)).read()[1][..., ::-1]
+    assert np.abs(ours.astype(int) - upright).mean() < 6
+    assert np.abs(ours.astype(int) - opencvs).mean() < 3
+
+
+def test_a_video_cut_short_gives_its_frames_and_then_an_error(scenes, tmp_path):
+    noise = list(np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8))
+    path = scenes.video(tmp_path / "cut.mp4", noise, options={"movflags": "faststart"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    frames = []
+    with pytest.raises(FerjaxError, match=r"cut\.mp4.*frame \d+"):
+        frames.extend(read_frames(path))
+    assert 10 < len(frames) < 30
+
+
+def test_frames_past_the_limit_are_refused(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    with pytest.raises(FerjaxError, match="64x48 is larger than the limit"):
+        next(read_frames(scenes.video(tmp_path / "large.mp4", RAMP)))
+
+
+@pytest.fixture(scope="module")
+def clip(scenes, tmp_path_factory):
+    return scenes.video(tmp_path_factory.mktemp("clip") / "clip.mp4", RAMP).read_bytes()
+
+
+@given(st.data())
+def test_a_damaged_video_gives_frames_or_an_error(clip, tmp_path_factory, data):
+    content, path = bytearray(clip), tmp_path_factory.mktemp("damaged") / "clip.mp4"
+    for _ in range(4):
+        content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
+    path.write_bytes(content)
+    with contextlib.suppress(FerjaxError):
+        for frame in read_frames(path):
+            assert math.isfinite(frame.time)
+            assert frame.pixels.shape[2] == 3
+
+
+def test_a_written_video_keeps_uneven_times_and_takes_odd_sizes(tmp_path):
+    writer = VideoWriter(tmp_path / "out.mp4", 63, 47)
+    for time, frame in zip(UNEVEN, RAMP, strict=True):
+        writer.write(time, frame[:47, :63].copy())
+    writer.close()
+    with av.open(tmp_path / "out.mp4") as container:
+        assert [frame.time for frame in container.decode(video=0)] == pytest.approx(UNEVEN, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["talk.mov", "talk.mkv", "talk.ts"])
+def test_an_annotated_video_keeps_the_sound(predict, scenes, tmp_path, name):
+    scenes.video(tmp_path / name, RAMP, sound=True)
+    assert predict(name, "--cropped", "--annotate", "seen")[0] == 0
+    with av.open(next(tmp_path.glob("seen/*.mp4"))) as container:
+        assert 0.7 < sum(frame.samples for frame in container.decode(audio=0)) / 8000 < 1.2
+
+
+def test_frames_without_a_face_are_accounted_for(either_detector, scenes, tmp_path):
+    frames = [scenes.frame((100, 90, 80), size=(240, 180))] * 8 + [scenes.frame(size=(240, 180))] * 8
+    results = list(either_detector.video(scenes.video(tmp_path / "leaves.mp4", frames)))
+    assert [(result.frame, len(result.faces)) for result in results] == [(index, index < 8) for index in range(16)]
+
+
+def test_the_real_clips(yunet, real_data, recognizer):
+    for name, total in (("one_face.mp4", 72), ("face_then_none.mov", 169)):
+        tracks = [[face.track for face in result.faces] for result in recognizer.video(real_data / "videos" / name)]
+        assert tracks == [[1]] * 72 + [[]] * (total - 72)
+
+
+@pytest.mark.parametrize("rate", [5, 12, 30, 60])
+def test_a_new_face_is_found_within_a_quarter_of_a_second(yunet, recognizer, scenes, rate):
+    alone, joined = scenes.frame((100, 130, 90)), scenes.frame((100, 130, 90), (350, 130, 70))
+    follow = recognizer.follower()
+    follow(alone, 0)  # the worst case: the whole frame has just been searched
+    found = next(index for index in range(1, rate) if len(follow(joined, index / rate)) == 2)
+    assert (found - 1) / rate <= 0.25
+
+
+@pytest.mark.parametrize("steps", [25, 75])
+@pytest.mark.parametrize(("twins", "turn_back"), [(True, False), (False, False), (False, True)])
+def test_numbers_stay_with_two_people_who_meet(yunet, recognizer, scenes, twins, turn_back, steps):
+    other = scenes.head if twins else (scenes.head[:, ::-1] * [0.75, 0.6, 0.55]).astype(np.uint8)
+    follow, counts = recognizer.follower(), []
+    for step, gap in enumerate(np.linspace(-150, 150, steps)):
+        gap = -abs(gap) if turn_back else gap
+        places = {1: (240 + gap, 130), 2: (240 - gap, 136)}
+        faces = follow(scenes.frame((*places[1], 84, other), (*places[2], 90)), step / 25)
+        counts.append(len(faces))
+        if abs(gap) > 60:
+            assert all(math.dist(centre(face), places[face.track]) < 20 for face in faces)
+    assert (counts[0], min(counts), counts[-1]) == (2, 1, 2)
+
+
+def test_a_number_outlasts_a_short_absence_only(yunet, recognizer, scenes):
+    follow, here, gone = recognizer.follower(), scenes.frame((200, 130, 90)), scenes.frame()
+    story = [(here, 0), (gone, 0.1), (here, 1.5), (gone, 1.6), (here, 9)]
+    assert [[face.track for face in follow(*moment)] for moment in story] == [[1], [], [1], [], [2]]
+
+
+@pytest.mark.parametrize("rate", [10, 50])
+@pytest.mark.parametrize(("smoothing", "left"), [(0, 0), (0.2, math.exp(-1))])
+def test_smoothing_is_an_exponential_average_in_seconds(scenes, rate, smoothing, left):
+    answers = itertools.chain([[1.0, 0.0]], itertools.repeat([0.0, 1.0]))
+    follow = Pipeline("ab", lambda _: np.array([next(answers)]), smoothing=smoothing).follower()
+    faces = [follow(scenes.frame((100, 90, 80), size=(240, 180)), index / rate) for index in range(rate // 5 + 1)]
+    assert faces[-1][0].probabilities["a"] == pytest.approx(left)
+
+
+def test_leaving_a_video_early_leaves_no_thread(recognizer, scenes, tmp_path):
+    path, before = scenes.video(tmp_path / "clip.mp4", RAMP), threading.active_count()
+    results = recognizer.video(path)
+    next(results)
+    results.close()
+    assert threading.active_count() <= before
+
+
+def test_the_timeline_keeps_means_in_bounded_memory():
+    timeline = Timeline("ab")
+    tracemalloc.start()
+    for index in range(20_000):
+        faces = [Face((0, 0, 9, 9), {"a": index % 2, "b": 1 - index % 2}, track=1)] if index < 16_000 else []
+        timeline.add(index / 25, faces)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    times, means = timeline.series(1)
+    assert held < 500_000
+    np.testing.assert_allclose(means[times < 638], 0.5, atol=0.02)
+    assert np.isnan(means[times > 641]).all()
+
+
+@pytest.fixture
+def camera(scenes, monkeypatch):
+    class Camera:
+        released = False
+
+        def __init__(self, number):
+            self.frames = iter([scenes.frame((100, 90, 80), size=(240, 180))[..., ::-1].copy()] * 4 * (number == 0))
+
+        def read(self):
+            frame = next(self.frames, None)
+            return frame is not None, frame
+
+        def release(self):
+            Camera.released = True
+
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    return Camera
+
+
+def test_a_camera(model, camera):
+    results = ferjax.Recognizer(model).camera(0)
+    first, second = next(results), next(results)
+    results.close()
+    assert (first.source, first.time, second.frame, second.faces[0].track) == ("camera 0", 0, 1, 1)
+    assert second.time > 0
+    assert camera.released
+
+
+def test_a_camera_that_is_unplugged_keeps_its_recording(predict, camera, tmp_path):
+    status, _, errors = predict("--camera", 0, "--out", "live.jsonl", "--annotate", "seen")
+    assert (status, errors.splitlines()[-1]) == (1, "error: Camera 0 stopped sending.")
+    assert len((tmp_path / "live.jsonl").read_text().splitlines()) == 4
+    assert len(list(read_frames(next(tmp_path.glob("seen/camera0-*.mp4"))))) == 4
+    assert "exists" in predict("--camera", 0, "--out", "live.jsonl")[2]
+    assert "Camera 3 cannot be opened" in predict("--camera", 3)[2]
