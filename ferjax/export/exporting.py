@@ -72,8 +72,8 @@ def export(
     if precision == "int8" and "onnx" in formats:
         if not len(samples.calibration):
             raise FerjaxError(f"{data or model.manifest.trained_on} has no training images to calibrate int8 on.")
-        logger.info("Calibrating on %d training %s.", len(samples.calibration), samples.origin)
-    logger.info("Checking on black, white, ramps and %d %s.", len(samples.check), samples.origin)
+        logger.info("Calibrating on %d training images: %s.", len(samples.calibration), samples.origin)
+    logger.info("Checking on black, white, two ramps and %d faces: %s.", len(samples.check), samples.origin)
     images = np.concatenate([extremes(), samples.check])
     expected = _reference(model, images)
     results = []

@@ -45,10 +45,9 @@ def _layer(node: Node) -> Node | None:
         operation = "dense" if plain and layout == (((len(source.shape) - 1,), (0,)), ((), ())) else None
     if operation is None:
         return None
-    if source.operation == "concatenate" and set(source.inputs) == {first := source.inputs[0]}:
-        if first.shape[-1] * len(source.inputs) == weights.shape[-2]:  # grey repeated as colours: add up the weights
-            weights = sum(np.split(weights, len(source.inputs), axis=-2))
-            source = first
+    repeated = source.operation == "concatenate" and len(set(source.inputs)) == 1
+    if repeated and source.inputs[0].shape[-1] * len(source.inputs) == weights.shape[-2]:  # as grey is, for colour
+        weights, source = np.sum(np.split(weights, len(source.inputs), axis=-2), axis=0), source.inputs[0]
     params = node.params | {"weights": weights, "bias": np.zeros(weights.shape[-1])}
     return Node(operation, (source,), node.shape, node.dtype, params)
 

@@ -19,7 +19,7 @@ _IR_VERSION = 8  # the one that came with this opset; a later one would only shu
 
 
 def write(source: Source, path: Path) -> None:
-    model = _simplified(tidied(_converted(source.saved_model)), path)
+    model = tidied(_simplified(_converted(source.saved_model), path))
     if source.precision == "int8":
         model = quantize(model, [{INPUT: batch} for batch in batches(source.calibration)], path)
     if source.precision != "float32":

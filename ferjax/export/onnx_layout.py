@@ -85,6 +85,9 @@ def _transpose_as_reshape(graph: _Graph, transpose: onnx.NodeProto) -> None:
     order, sizes = transpose.attribute[0].ints, graph.sizes.get(transpose.output[0], [0])
     moved = [axis for axis, size in zip(order[1:], sizes, strict=False) if size > 1]
     if order[0] == 0 and all(sizes) and moved == sorted(moved):
+        before = next((node for node in graph.proto.node if transpose.input[0] in node.output), None)
+        if before and before.op_type == "Reshape" and graph.only_reader(before, "Transpose"):
+            graph.bypass(before)
         graph.make_reshape(transpose, transpose.input[0])
 
 

@@ -27,13 +27,13 @@ def find_samples(trained_on: str, source: str | None) -> Samples:
     dataset = data.load(None, source) if source is not None else _own(trained_on)
     if dataset is None:
         faces, _ = draw_faces(_CHECKED + _CALIBRATED, seed=0)
-        return Samples(faces[:_CHECKED], faces[_CHECKED:], "generated faces (give --data to use real ones)")
+        return Samples(faces[:_CHECKED], faces[_CHECKED:], "generated faces, since no --data was given")
     order = np.random.default_rng(0).permutation(len(dataset))
     parts = dataset.parts[order]
     training = order[np.isin(parts, (data.Part.TRAIN, data.Part.UNASSIGNED))][:_CALIBRATED]
     validation = order[parts == data.Part.VALIDATION]
     check = (validation if len(validation) >= _CHECKED else order)[-_CHECKED:]
-    return Samples(dataset.images[check], dataset.images[training], f"images of {dataset.name}")
+    return Samples(dataset.images[check], dataset.images[training], dataset.name)
 
 
 def _own(name: str) -> data.Dataset | None:

@@ -1,5 +1,6 @@
 """A JAX function as a flat graph: calls inlined, loops unrolled, and all that the weights alone decide computed."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -90,7 +91,7 @@ def _equation(equation: Any, inputs: list[Node]) -> list[Node]:
         return _unroll(inputs, params)
     if name == "split":
         starts = np.cumsum([0, *params["sizes"]]).tolist()
-        return [_slice_axis(inputs[0], params["axis"], *ends) for ends in zip(starts, starts[1:], strict=False)]
+        return [_slice_axis(inputs[0], params["axis"], *ends) for ends in itertools.pairwise(starts)]
     shape, dtype = equation.outvars[0].aval.shape, equation.outvars[0].aval.dtype
     if name == "iota":
         axis = params["dimension"]
