@@ -2,8 +2,11 @@
 
 import argparse
 import hashlib
+import io
 import logging
+import os
 import signal
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -32,6 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if bool(arguments.inputs) == (arguments.camera is not None):
         raise FerjaxError("Name either some photos, videos or folders, or a --camera.")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # it would report a missing camera once for each backend
+    if isinstance(sys.stdout, io.TextIOWrapper):  # file names need not fit the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     from PIL import Image
 
     from ferjax.inference.job import Job, Request

@@ -58,7 +58,7 @@ class Annotations:
                 if writer is None:
                     self.video_path(source).parent.mkdir(parents=True, exist_ok=True)
                     writer = VideoWriter(self.video_path(source), rgb.shape[1], rgb.shape[0], source)
-                    finishing.callback(timeline.plot, self.timeline_path(source), source.name)
+                    finishing.callback(timeline.plot, self.timeline_path(source))
                     finishing.callback(writer.close)
                 writer.write(time, draw(rgb, faces))
                 timeline.add(time, faces)

@@ -74,7 +74,9 @@ class Job:
 
     def _format(self) -> Format:
         if self._request.format == "table":
-            return Table(self._pipeline.labels, map(str, self._files or [f"camera {self._request.camera}"]))
+            return Table(
+                self._pipeline.labels, [str(file) for file in self._files] or [f"camera {self._request.camera}"]
+            )
         return Csv(self._pipeline.labels) if self._request.format == "csv" else JsonLines()
 
     def _settings(self) -> dict[str, Any]:

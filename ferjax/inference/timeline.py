@@ -35,10 +35,11 @@ class Timeline:
         sums = np.array([self._sums[track].get(step, unseen) for step in steps])
         return np.array(steps) * self._step, sums / sums.sum(axis=1, keepdims=True)
 
-    def plot(self, path: Path, title: str) -> None:
+    def plot(self, path: Path) -> None:
         from matplotlib.figure import Figure
 
         longest = sorted(self._sums, key=lambda track: -len(self._sums[track]))[:_MOST_PEOPLE]
+        title = "Probability of each expression" if longest else "No face was found"
         if len(longest) < len(self._sums):
             title += f": the {len(longest)} people seen longest, of {len(self._sums)}"
         rows = max(len(longest), 1)
@@ -54,7 +55,7 @@ class Timeline:
             for text in legend.get_texts():
                 text.set_parse_math(False)
         panels[-1].set_xlabel("seconds")
-        figure.suptitle(title if longest else f"{title}: no face", parse_math=False)
+        figure.suptitle(title)
         figure.savefig(path, dpi=120)
 
     def _coarsen(self) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -50,9 +51,18 @@ def read_frames(path: str | Path) -> Generator[VideoFrame, None, None]:
             raise FerjaxError(f"{path}: cut short or damaged at frame {count}: {error.strerror}.") from error
         if count == 0:
             raise FerjaxError(f"{path}: no frame of it can be decoded.")
-        # A trimmed file also shows fewer frames than it lists, but then they last as long as it says.
-        if count < stream.frames and end < float((stream.duration or 0) * (stream.time_base or 0)) - 0.2:
-            raise FerjaxError(f"{path}: cut short or damaged at frame {count} of {stream.frames}.")
+        if end < (promised := _promised_seconds(container, stream, count)) - 0.2:
+            raise FerjaxError(f"{path}: cut short or damaged at frame {count}, after {end:.1f} of {promised:.1f} s.")
+
+
+def _promised_seconds(container: InputContainer, stream: av.VideoStream, frames: int) -> float:
+    """How long the header says that the picture lasts; 0 if it does not, or if all its `frames` have come."""
+    if frames < stream.frames:  # as in a trimmed file too, whose frames then last as long as promised
+        return float((stream.duration or 0) * (stream.time_base or 0))
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+(\.\d+)?)", stream.metadata.get("DURATION", "")):  # Matroska
+        tagged = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+        return min(tagged, (container.duration or 0) / av.time_base) - _origin(container)
+    return 0
 
 
 def _timed(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame, float, float]]:

@@ -129,6 +129,18 @@ def test_awkward_names_stay_text(predict, make_model, scenes):
     assert len(predict(*words)[1].splitlines()) == 1 + len(rows)
 
 
+def test_output_is_utf8_whatever_the_locale(start, album, tmp_path):
+    process = start(
+        "predict",
+        tmp_path / "album/deep",
+        "--format",
+        "csv",
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        encoding="utf-8",
+    )
+    assert "얼굴" in process.communicate()[0]
+
+
 @posix
 def test_a_link_that_loops_is_followed_once(predict, album):
     Path("album/deep/loop").symlink_to("..")

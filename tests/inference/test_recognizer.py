@@ -94,6 +94,18 @@ def test_a_file_that_is_no_such_model_is_an_error(make_model, tmp_path):
             ferjax.Recognizer(path)
 
 
+def test_a_run_directory_serves_as_the_model(scenes, tmp_path):
+    from ferjax.manifest import MODEL_FILE, Preprocessing
+    from ferjax.models.compact import Compact
+    from ferjax.models.trained import TrainedModel
+
+    trained = TrainedModel.random(Compact(stem=4, widths=(8,), depths=(0,)), ["cat", "dog"], Preprocessing())
+    trained.save(tmp_path / MODEL_FILE)
+    recognizer = ferjax.Recognizer(tmp_path)
+    np.testing.assert_allclose(recognizer.classify(CROPS[:3]), trained.classify(CROPS[:3]), atol=1e-6)
+    assert list(recognizer(scenes.portrait)[0].probabilities) == ["cat", "dog"]
+
+
 @pytest.mark.parametrize("name", ["compact", "nano"])
 def test_a_shipped_model_sees_her_smile_without_jax_or_tensorflow(scenes, tmp_path, name):
     Image.fromarray(scenes.portrait).save(tmp_path / "portrait.png")

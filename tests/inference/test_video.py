@@ -57,12 +57,13 @@ def test_a_rotation_tag_is_obeyed(scenes, tmp_path, rotation):
     assert np.abs(ours.astype(int) - opencvs).mean() < 3
 
 
-def test_a_video_cut_short_gives_its_frames_and_then_an_error(scenes, tmp_path):
+@pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv"])
+def test_a_video_cut_short_gives_its_frames_and_then_an_error(scenes, tmp_path, name):
     noise = list(np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8))
-    path = scenes.video(tmp_path / "cut.mp4", noise, options={"movflags": "faststart"})
+    path = scenes.video(tmp_path / name, noise, options={"movflags": "faststart"})
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames = []
-    with pytest.raises(FerjaxError, match=r"cut\.mp4.*frame \d+"):
+    with pytest.raises(FerjaxError, match=rf"{name}.*frame \d+"):
         frames.extend(read_frames(path))
     assert 10 < len(frames) < 30
 
