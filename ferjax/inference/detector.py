@@ -31,11 +31,14 @@ class Detector(ABC):
         """`inspect`, for a place that is known only roughly."""
         return self.inspect(rgb, candidate)
 
-    def detect(self, rgb: np.ndarray, min_face: int = 0, known: Sequence[Detection] = ()) -> list[Detection]:
+    def detect(
+        self, rgb: np.ndarray, min_face: int = 0, known: Sequence[Detection] = (), *, persistent: bool = True
+    ) -> list[Detection]:
         """Every face, left to right; the `known` ones are among them without a second look.
 
         With `min_face`, the search is fine enough for faces with that side, and smaller ones are left out. Without,
-        it goes on to finer scales as long as it has found no face, or one so small that its like may be missed.
+        it goes on to finer scales while some face is so small that its like may be missed; if `persistent`, also
+        while it has found none.
         """
         found = list(known)
         for level, scale in enumerate(_scales(rgb.shape[0] * rgb.shape[1])):
@@ -44,7 +47,7 @@ class Detector(ABC):
                 if _is_new(candidate, found) and (face := self.confirm(rgb, candidate)) and _is_new(face.square, found):
                     found.append(face)
             wanted = min_face or min((face.square.side for face in found), default=0)
-            if wanted * scale >= self.smallest or (not wanted and level == _LEVELS_FOR_NOTHING):
+            if wanted * scale >= self.smallest or (not wanted and (level == _LEVELS_FOR_NOTHING or not persistent)):
                 break
         return sorted((face for face in found if face.square.side >= min_face), key=lambda face: face.square.x)
 

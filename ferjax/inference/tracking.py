@@ -12,6 +12,7 @@ from ferjax.inference.detector import Detector
 from ferjax.inference.geometry import Detection, Square, cut
 
 SCAN_INTERVAL = 0.19  # seconds between searches of the whole frame
+PERSISTENT_INTERVAL = 1.0  # seconds between the finer searches of a frame that seems empty
 MEMORY = 2.0  # seconds for which a hidden person keeps their number
 
 _HISTORY = 1.0  # seconds of sightings from which a person's course is judged
@@ -75,7 +76,7 @@ class Tracker:
         self._tracks: list[Track] = []
         self._visible: list[Track] = []
         self._numbers = itertools.count(1)
-        self._scanned = -math.inf
+        self._scanned = self._persisted = -math.inf
 
     def update(self, rgb: np.ndarray, time: float) -> list[Track]:
         """The people in the next frame, by number."""
@@ -84,8 +85,9 @@ class Tracker:
         detections = self._detector.follow(rgb, [track.detection.square for track in clearest_first])
         detections = [detection for detection in detections if detection.square.side >= self._min_face]
         if len(detections) < len(self._visible) or abs(time - self._scanned) >= SCAN_INTERVAL:
-            detections = self._detector.detect(rgb, self._min_face, known=detections)
-            self._scanned = time
+            persistent = abs(time - self._persisted) >= PERSISTENT_INTERVAL
+            detections = self._detector.detect(rgb, self._min_face, detections, persistent=persistent)
+            self._scanned, self._persisted = time, time if persistent else self._persisted
         looks = [_look(rgb, detection.square) for detection in detections]
         owners = self._match(detections, looks, time)
         for position, (detection, look) in enumerate(zip(detections, looks, strict=True)):

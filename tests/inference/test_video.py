@@ -129,6 +129,12 @@ def test_a_new_face_is_found_within_a_quarter_of_a_second(yunet, recognizer, sce
     assert (found - 1) / rate <= 0.25
 
 
+def test_a_tiny_face_in_an_empty_scene_is_found_within_a_second_or_so(yunet, recognizer, scenes):
+    follow, tiny = recognizer.follower(), scenes.frame((900, 500, 30), size=(1920, 1080))
+    assert follow(scenes.frame(size=(1920, 1080)), 0) == []
+    assert [len(follow(tiny, time)) for time in (1.0, 1.04)] == [1, 1]
+
+
 @pytest.mark.parametrize("steps", [25, 75])
 @pytest.mark.parametrize(("twins", "turn_back"), [(True, False), (False, False), (False, True)])
 def test_numbers_stay_with_two_people_who_meet(yunet, recognizer, scenes, twins, turn_back, steps):
