@@ -19,7 +19,7 @@ def get_config() -> Config:
         preprocessing=Preprocessing(standardize=True),
         optimizer=Optimizer("adam", learning_rate=1e-4, decay_epochs=(60, 85), decay_factor=0.1),
         augment=Augment(mirror=True, rotation=20),
-        loss=Loss(angular_margin=4),
+        loss=Loss(angular_margin=4, blend_decay=0.01),
         citation="Zhang Linlin, Chen Zhiyu and Zhang Xiao",
     )
 

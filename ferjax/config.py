@@ -1,23 +1,10 @@
 """Everything that defines a run. A config file builds one `Config`; `--config.a.b=VALUE` changes any field of it."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from ferjax.manifest import Preprocessing
-
-
-class Range(NamedTuple):
-    """The values that a number may take, ends included."""
-
-    low: float
-    high: float = 2**31 - 1
-
-
-Count = Annotated[int, Range(0)]
-Positive = Annotated[int, Range(1)]
-Amount = Annotated[float, Range(0)]
-Chance = Annotated[float, Range(0, 1)]
-Fraction = Annotated[float, Range(0, 0.9999)]
+from ferjax.ranges import Amount, Chance, Count, Fraction, Positive, Range
 
 
 @dataclass(slots=True)

@@ -4,9 +4,10 @@ import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ferjax.errors import FerjaxError, unknown_name
+from ferjax.ranges import Range
 
 FORMAT_VERSION = 1
 FACE_SIZE = 48
@@ -19,7 +20,7 @@ DEFAULT_MODEL = "compact"
 class Preprocessing:
     """How a face's 0-255 pixels become the network's input, in this order."""
 
-    crop: int = FACE_SIZE  # side of the central square that is kept
+    crop: Annotated[int, Range(16, FACE_SIZE)] = FACE_SIZE  # side of the central square that is kept
     equalize: bool = False  # histogram equalisation
     standardize: bool = False  # zero mean and unit variance in each image; otherwise pixels are scaled to 0-1
 

@@ -17,7 +17,7 @@ class Dense(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        initializer = nn.initializers.variance_scaling(1.0, "fan_in", "uniform")
+        initializer = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # more, and Maxout starts too loud
         kernel = self.param("kernel", initializer, (x.shape[-1], self.features)).astype(x.dtype)
         bias = self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
         return (pointwise(x, kernel) if use_fast_path(x) else x @ kernel) + bias

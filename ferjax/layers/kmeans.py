@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 
 
-def kmeans(points: jax.Array, k: int, iterations: int = 6) -> tuple[jax.Array, jax.Array]:
+def kmeans(points: jax.Array, k: int, iterations: int = 8) -> tuple[jax.Array, jax.Array]:
     """Cluster each of [n, count, size] into centres [n, k, size], and give each point's cluster, [n, count].
 
     Cluster j starts at point `j * count // k`, so the result is deterministic and a cluster's number means the same

@@ -8,13 +8,14 @@ import jax
 
 from ferjax.layers import BatchNorm, Conv, Dense, Dropout, Mode, max_pool
 from ferjax.models.network import Network, Output
+from ferjax.ranges import Fraction
 
 
 class Compact(Network):
     stem: int = 32
     widths: tuple[int, ...] = (64, 128, 192)
     depths: tuple[int, ...] = (2, 2, 2)  # convolutions in each stage's residual branch
-    dropout: float = 0.0
+    dropout: Fraction = 0.0
     pooled: bool = True  # classify the last maps' averages; otherwise all of their values
 
     @nn.compact

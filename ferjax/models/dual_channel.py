@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from ferjax.layers import AngularDense, BatchNorm, Conv, Dense, Dropout, Maxout, Mode, average_pool, max_pool
 from ferjax.models.network import Network, Output
+from ferjax.ranges import Fraction
 
 
 class DualChannel(Network):
@@ -15,8 +16,8 @@ class DualChannel(Network):
     fusion: int = 256
     maxout_pieces: int = 5  # 0 for ReLU
     angular: bool = True  # the A-Softmax head; its margin is the loss's `angular_margin`
-    convolution_dropout: float = 0.2  # the paper gives keep probabilities: 0.8 and 0.5
-    dense_dropout: float = 0.5
+    convolution_dropout: Fraction = 0.2  # the paper gives keep probabilities: 0.8 and 0.5
+    dense_dropout: Fraction = 0.5
 
     @nn.compact
     def __call__(self, x: jax.Array, mode: Mode) -> Output:

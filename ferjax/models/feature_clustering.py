@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from ferjax.layers import BatchNorm, Conv, Dense, Dropout, Mode, kmeans, max_pool
 from ferjax.layers.svm import KernelSVM
 from ferjax.models.network import Network, Output
+from ferjax.ranges import Fraction
 
 
 class Trunk(nn.Module):
@@ -32,8 +33,8 @@ class FeatureClustering(Network):
     width: int = 32
     clusters: int = 0  # K. With 0, this is the first stage's CNN; with as many as there are maps, nothing is merged
     hidden: int = 512
-    pool_dropout: float = 0.25
-    dense_dropout: float = 0.5
+    pool_dropout: Fraction = 0.25
+    dense_dropout: Fraction = 0.5
     support_vectors: int = 0  # above 0, PCA and an SVM classify the centres; set by fitting one
     components: int = 256  # of that PCA
 

@@ -5,12 +5,13 @@ import jax
 
 from ferjax.layers import BatchNorm, Conv, Dense, Dropout, Mode, max_pool
 from ferjax.models.network import Network, Output
+from ferjax.ranges import Fraction
 
 
 class ShallowCNN(Network):
     width: int = 32
-    pool_dropout: float = 0.3
-    head_dropout: float = 0.4
+    pool_dropout: Fraction = 0.3
+    head_dropout: Fraction = 0.4
 
     @nn.compact
     def __call__(self, x: jax.Array, mode: Mode) -> Output:

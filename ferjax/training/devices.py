@@ -90,7 +90,8 @@ class Replicas:
 
     def describe(self) -> str:
         if self.devices[0].platform == "cpu":
-            return f"{_cores() * jax.process_count()} CPU cores ({platform.machine()}), float32"
+            devices = f" as {self.total} devices" if self.total > 1 else ""
+            return f"{_cores() * jax.process_count()}-core {platform.machine()} CPU{devices}, float32"
         return f"{self.total} x {self.devices[0].device_kind}, bfloat16"
 
     def replicate(self, tree: Any) -> Any:

@@ -23,7 +23,7 @@ def orthogonalize(update: jax.Array) -> jax.Array:
         for _ in range(_ITERATIONS):
             factor = a * identity + b * gram + c * gram @ gram
             gram, product = factor @ gram @ factor, product @ factor
-        return (x @ product).reshape(update.shape) * max(1, x.shape[1] / x.shape[0]) ** 0.5
+        return (x @ product).reshape(update.shape)
 
 
 def scale_by_muon(momentum: float) -> optax.GradientTransformation:

@@ -1,0 +1,73 @@
+"""What every architecture must do. One that is missing from the table fails."""
+
+import jax
+import numpy as np
+import pytest
+
+from ferjax import layers
+from ferjax.layers import EVALUATE, Mode
+from ferjax.manifest import Preprocessing
+from ferjax.models import architectures
+from ferjax.models.trained import variable_shapes
+
+# The parameter count with default fields, and fields that make it small enough to compile quickly.
+NETWORKS = {
+    "cbam_resnet50": (26_048_663, {"width": 8, "depths": (1, 1)}),
+    "compact": (1_349_767, {"stem": 8, "widths": (8, 8), "depths": (0, 1), "dropout": 0.1}),
+    "dual_channel": (35_682_176, {"width": 4, "first_channel": (8, 8), "second_channel": (4,), "fusion": 8}),
+    "feature_clustering": (1_339_054, {"width": 4, "hidden": 8, "clusters": 5}),
+    "lenet5": (169_571, {}),
+    "shallow_cnn": (630_375, {"width": 4}),
+    "xception_mlp": (23_169_327, {"scale": 0.03, "middle_blocks": 1, "hidden": (8,), "gated": True}),
+}
+FACES = np.random.default_rng(0).standard_normal((6, 48, 48, 1), np.float32)
+every_network = pytest.mark.parametrize("name", architectures())
+
+
+def count(network, without=()):
+    params = variable_shapes(network, Preprocessing())["params"]
+    return sum(leaf.size for name in params if name not in without for leaf in jax.tree.leaves(params[name]))
+
+
+@every_network
+def test_parameter_count(name):
+    assert count(architectures()[name]()) == NETWORKS[name][0]
+
+
+def test_published_parameter_counts():
+    assert count(architectures()["xception_mlp"](hidden=()), without=["head"]) == 20_806_952
+    two_more_input_channels = 2 * 7 * 7 * 64
+    assert (
+        count(architectures()["cbam_resnet50"](classes=1000, attention=False)) == 25_557_032 - two_more_input_channels
+    )
+
+
+@every_network
+def test_contract(name):
+    network = architectures()[name](classes=5, **NETWORKS[name][1])
+    variables = jax.jit(lambda key: network.init(key, FACES, EVALUATE))(jax.random.key(0, impl="rbg"))
+
+    def loss(params, key):
+        output, _ = network.apply(
+            variables | {"params": params}, FACES, Mode(train=True), rngs={"dropout": key}, mutable=["batch_stats"]
+        )
+        return -jax.nn.log_softmax(output.logits)[np.arange(6), np.arange(6) % 5].mean()
+
+    train = jax.jit(jax.value_and_grad(loss))
+    first, again, other = (train(variables["params"], jax.random.key(seed)) for seed in (1, 1, 2))
+    jax.tree.map(np.testing.assert_array_equal, first, again)
+    assert (first[0] != other[0]) == any("dropout" in field for field in network.options())
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(first))
+    assert np.mean([np.any(leaf) for leaf in jax.tree.leaves(first[1])]) > 0.8  # gradients reach the whole network
+
+    evaluate = jax.jit(lambda faces: network.apply(variables, faces, EVALUATE).logits)
+    logits = evaluate(FACES)
+    assert logits.shape == (6, 5)
+    among_others = evaluate(np.concatenate([9 * FACES[1:], FACES[:1]]))[-1]
+    np.testing.assert_allclose(among_others, logits[0], rtol=1e-4, atol=1e-5)
+
+    with layers.stock_operations():
+        stock = jax.jit(lambda faces: network.apply(variables, faces, EVALUATE).logits)(FACES)
+        as_on_a_gpu = jax.eval_shape(lambda x: network.apply(variables, x, EVALUATE), FACES.astype(jax.numpy.bfloat16))
+    np.testing.assert_allclose(logits, stock, atol=1e-4 * np.abs(stock).max())
+    assert as_on_a_gpu.logits.shape == (6, 5)

@@ -1,0 +1,60 @@
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from ferjax.config import Optimizer
+from ferjax.config_files import load_config
+from ferjax.training.muon import scale_by_muon
+from ferjax.training.optimizers import optimizer, schedule
+
+# Each paper's rate during its epoch e, counted from 0.
+RATES = {
+    "shallow_cnn": lambda e: 0.01 * 0.2 ** ((e >= 120) + (e >= 200) + (e >= 260)),
+    "dual_channel": lambda e: 1e-4 * 0.1 ** ((e >= 60) + (e >= 85)),
+    "cbam_resnet50": lambda e: 1e-3 * 0.8 ** max((e - 60) // 10, 0),
+    "cbam_resnet50:ckplus": lambda e: 1e-3 * 0.8 ** max((e - 50) // 10, 0),
+    "xception_mlp": lambda e: 0.01 * 0.8 ** max(e - 20, 0),
+    "feature_clustering": lambda e: 1e-3 * 0.1 ** ((e >= 60) + (e >= 85)),
+}
+
+
+@pytest.mark.parametrize("name", RATES)
+def test_schedules_at_the_first_and_last_step_of_every_epoch(name):
+    config = load_config(name)
+    rate = schedule(config.optimizer, config.epochs * 224, config.recipe_epochs)
+    expected = [RATES[name](epoch) for epoch in range(config.epochs)]
+    for step in (0, 223):
+        np.testing.assert_allclose(rate(np.arange(config.epochs) * 224 + step), expected, rtol=1e-4)
+
+
+def test_a_shortened_run_scales_its_boundaries():
+    config = load_config("shallow_cnn", ["epochs=30"])
+    rate = schedule(config.optimizer, 30 * 224, config.recipe_epochs)
+    np.testing.assert_allclose(rate(np.array([12 * 224 - 1, 12 * 224, 26 * 224])), [0.01, 0.002, 8e-5], rtol=1e-5)
+
+
+def test_boundaries_that_meet_on_one_step_all_count():
+    rate = schedule(load_config("xception_mlp").optimizer, 6, 60)
+    np.testing.assert_allclose(rate(np.arange(6)), [RATES["xception_mlp"](10 * step) for step in range(6)], rtol=1e-4)
+
+
+def test_the_linear_schedule_rises_and_falls_to_zero():
+    rate = schedule(Optimizer(schedule="linear", learning_rate=1.0), 100, 1)
+    np.testing.assert_allclose(rate(np.array([0, 3, 99, 100])), [0.25, 1, 1 / 97, 0], atol=1e-6)
+
+
+def test_sgd_clips_then_decays_then_adds_momentum():
+    sgd = optimizer(Optimizer("sgd", weight_decay=0.5, clip=0.1), optax.constant_schedule(2.0))
+    params, gradients = jnp.array([1.0, 0.0]), jnp.array([7.0, -0.05])
+    _, state = sgd.update(gradients, sgd.init(params), params)
+    np.testing.assert_allclose(sgd.update(gradients, state, params)[0], -2 * 1.9 * np.array([0.6, -0.05]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(3, 3, 16, 24), (4, 4, 1, 32)])
+def test_muon_equals_optax_s_reference(shape):
+    kernel = np.random.default_rng(0).standard_normal(shape, np.float32)
+    layout = optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
+    ours, reference = scale_by_muon(0.9), optax.contrib.scale_by_muon(beta=0.9, weight_dimension_numbers=layout)
+    got, expected = (muon.update(kernel, muon.init(kernel))[0] for muon in (ours, reference))
+    np.testing.assert_allclose(got, expected, atol=2e-3)
