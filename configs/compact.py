@@ -1,4 +1,10 @@
-"""ferjax's own network."""
+"""ferjax's own network, and the recipes of the shipped models.
+
+python launch.py --config configs/compact.py[:quick|fer2013|nano]
+ferjax train --config compact:finetune --data FOLDER
+
+docs/models.md has each recipe's score, and its time on two CPU cores.
+"""
 
 from ferjax.config import Augment, Config, Loss, Optimizer, Protocol
 from ferjax.manifest import Preprocessing
@@ -6,24 +12,55 @@ from ferjax.models.compact import Compact
 
 
 def get_config() -> Config:
+    """The shipped `compact`: FER+'s votes, with augmentation for faces from outside that data."""
     return Config(
         model=Compact(),
         dataset="ferplus",
-        epochs=60,
+        epochs=50,
         batch_size=256,
         preprocessing=Preprocessing(standardize=True),
-        optimizer=Optimizer("muon", learning_rate=0.02, schedule="linear", weight_decay=0.03),
-        augment=Augment(mirror=True, rotation=12, zoom=0.15, shift=3, erase=0.25),
-        protocol=Protocol(calibrate=True),
+        optimizer=Optimizer("muon", learning_rate=0.02, schedule="linear", weight_decay=0.05),
+        augment=Augment(
+            mirror=True,
+            rotation=15,
+            zoom=0.18,
+            stretch=0.08,
+            shift=3,
+            lighting=0.3,
+            blur=0.12,
+            erase=0.25,
+            oversample=0.08,
+        ),
+        protocol=Protocol(views="mirror", prior_correction=0.2, calibrate=True),
     )
 
 
-def fer2013(config: Config) -> None:
-    config.dataset, config.loss, config.protocol.views = "fer2013", Loss(label_smoothing=0.1), "mirror"
-
-
 def nano(config: Config) -> None:
-    config.model = Compact(stem=16, widths=(24, 48, 96), depths=(0, 1, 1))
+    """The shipped `nano`. So small a network hardly overfits, so it takes less augmentation."""
+    config.model = Compact(stem=16, widths=(32, 48, 96), depths=(0, 1, 1), pooled=False)
+    config.epochs, config.optimizer.weight_decay = 40, 0.02
+    config.augment = Augment(mirror=True, rotation=10, zoom=0.12, shift=2, blur=0.05, oversample=0.05)
 
 
-VARIANTS = [fer2013, nano]
+def fer2013(config: Config) -> None:
+    """FER2013's own labels, and no other data."""
+    config.dataset, config.loss, config.protocol.prior_correction = "fer2013", Loss(label_smoothing=0.1), 0.0
+    config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, erase=0.3)
+
+
+def quick(config: Config) -> None:
+    fer2013(config)
+    config.epochs = 20
+    config.augment = Augment(mirror=True, rotation=10, zoom=0.1, shift=2)
+
+
+def finetune(config: Config) -> None:
+    """Tune a shipped model on your own class folders. `compact:nano,finetune` starts from `nano`."""
+    config.init_from = "compact" if config.model == Compact() else "nano"
+    config.epochs, config.batch_size = 20, 64
+    config.optimizer = Optimizer("adam", learning_rate=2e-3, schedule="linear")
+    config.augment = Augment(mirror=True, rotation=10, zoom=0.1, shift=2, oversample=0.5)
+    config.protocol = Protocol(calibrate=True)
+
+
+VARIANTS = [nano, fer2013, quick, finetune]
