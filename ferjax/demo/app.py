@@ -68,7 +68,9 @@ def build(pipeline: Pipeline, scratch: Path) -> gr.Blocks:
                     gr.Video(show_label=False, visible=False, interactive=False, autoplay=True, buttons=["download"]),
                     gr.Image(show_label=False, visible=False, interactive=False, buttons=["download"]),
                 ]
-        camera.stream(watch, [camera, gr.State({})], live, stream_every=0.08, show_progress="hidden")
+        camera.stream(
+            watch, [camera, gr.State({})], live, stream_every=0.08, show_progress="hidden", concurrency_limit=None
+        )
         file.change(examine, file, outputs, show_progress="hidden")
     return app
 
