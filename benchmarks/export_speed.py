@@ -2,8 +2,8 @@
 
     python benchmarks/export_speed.py [ARCHITECTURE...] [--seconds 2]
 
-Needs `torch` and `onnxscript`. Prints a Markdown table of median times. Weights are random, which does not affect
-speed. The files take turns, so that a busy machine slows them alike.
+Needs `torch` and `onnxscript`. Prints a Markdown table of median processor times on one thread, with the files taking
+turns, so that other work on the machine matters little. Weights are random, which does not affect speed.
 """
 
 import argparse
@@ -57,9 +57,9 @@ def milliseconds(sessions: list[onnxruntime.InferenceSession], batch: int, secon
     while time.perf_counter() < end or len(times[0]) < 5:
         for session, own in zip(sessions, times, strict=True):
             session.run(None, {"pixels": pixels})  # brings its weights back into the cache
-            start = time.perf_counter()
+            start = time.thread_time()
             session.run(None, {"pixels": pixels})
-            own.append(1000 * (time.perf_counter() - start))
+            own.append(1000 * (time.thread_time() - start))
     return [statistics.median(own) for own in times]
 
 
@@ -67,11 +67,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="ARCHITECTURE", default=list(TWINS))
     parser.add_argument("--seconds", type=float, default=2.0, help="of timing, for each row")
-    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = arguments.threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.intra_op_num_threads = 1
     print(f"| Network | Batch | PyTorch's export | {' | '.join(PRECISIONS)} | float32 / PyTorch's |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in arguments.names:

@@ -14,6 +14,7 @@ import numpy as np
 from coremltools.converters.mil.frontend.milproto import load as milproto
 from coremltools.converters.mil.mil import types
 from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
 
 from ferjax.errors import FerjaxError
 from ferjax.export.source import Classify
@@ -58,7 +59,11 @@ def load(path: Path) -> Classify:
             values[output] = _widened(result.astype(types.nptype_from_builtin(output.dtype), copy=False))
         return values[probabilities].reshape(-1)
 
-    return lambda images: np.stack([run(image) for image in images])
+    def classify(images: Array) -> Array:
+        with threadpool_limits(1, "blas"):  # on a busy machine, threads make such small products many times slower
+            return np.stack([run(image) for image in images])
+
+    return classify
 
 
 def _widened(value: Any) -> Any:
