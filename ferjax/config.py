@@ -77,7 +77,7 @@ class Clustering:
 @dataclass(slots=True)
 class Config:
     model: Any  # a `ferjax.models.Network`. Its number of classes comes from the data
-    dataset: str = "fer2013"
+    dataset: str = "fer2013"  # a published set's name, or anything else that `--data` takes
     epochs: Count = 100  # 0 only tests `init_from`
     batch_size: Positive = 128
     seed: Count = 0

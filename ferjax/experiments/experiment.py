@@ -11,6 +11,7 @@ import numpy as np
 from ferjax import data
 from ferjax.config import Config
 from ferjax.config_files import check, flatten
+from ferjax.data.sources import NAMES
 from ferjax.evaluation.predictions import Predictions, pool, predict
 from ferjax.evaluation.results import read_results
 from ferjax.experiments import clustering, protocols
@@ -20,7 +21,7 @@ from ferjax.experiments.transfer import load_source
 from ferjax.experiments.trial import TrialRun, check_network, face_task, finish
 from ferjax.files import write_json
 from ferjax.manifest import FORMAT_VERSION
-from ferjax.training.devices import Replicas, is_first_host, start_jax
+from ferjax.training.devices import is_first_host, start_jax
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,11 +46,13 @@ def run_experiment(config: Config, source: str | None = None, workdir: Path | st
     check(config)
     start_jax()
     path = Path(workdir or Path("runs", config.name))
-    loaded = data.load(config.dataset, source)
+    name = config.dataset if config.dataset in NAMES else None
+    source = source or (None if name else config.dataset)
+    loaded = data.load(name, source)
     trials = protocols.trials(config, protocols.prepare(loaded, config.protocol, config.seed))
     check_network(trials[0])
     clustering.check(config)
-    hardware = Replicas.for_batch(config.batch_size).describe()
+    hardware = face_task(trials[0]).replicas.describe()
     start = load_source(config) if config.init_from else None
     where = str(Path(source).resolve()) if source and Path(source).exists() else source
     identity = {"name": loaded.name, "source": where, "fingerprint": loaded.fingerprint()}

@@ -25,6 +25,7 @@ Variables = dict[str, Any]  # Flax's collections: "params", and "batch_stats" wh
 _BATCH, _THREADS = 32, 4  # one small batch cannot keep several cores busy, so a few run at once
 
 
+@functools.lru_cache(maxsize=4)
 def variable_shapes(network: Network, preprocessing: Preprocessing) -> Variables:
     face = jnp.zeros((1, preprocessing.crop, preprocessing.crop, 1))
     return jax.eval_shape(lambda: network.init(jax.random.key(0), face, EVALUATE))

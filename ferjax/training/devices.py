@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 AXIS = "batch"
 _MOST_CPU_DEVICES = 8  # each holds its own copy of the weights and data; XLA's threads use any further cores
 _FEWEST_CPU_EXAMPLES = 8
+# Every replica repeats the optimiser's work and memory, and large products spread well over threads anyway.
+_LARGE_NETWORK, _CORES_FOR_A_LARGE_NETWORK = 10_000_000, 4
 
 
 def _cores() -> int:
@@ -65,7 +67,7 @@ class Replicas:
     devices: Sequence[Any]
 
     @classmethod
-    def for_batch(cls, batch_size: int) -> "Replicas":
+    def choose(cls, batch_size: int, parameters: int) -> "Replicas":
         """As many local devices as divide the batch. Across hosts, all of them must."""
         devices = jax.local_devices()
         if jax.process_count() > 1:
@@ -73,7 +75,10 @@ class Replicas:
                 raise FerjaxError(f"config.batch_size={batch_size} must be a multiple of {jax.device_count()} devices.")
             return cls(devices)
         on_cpu = devices[0].platform == "cpu"
-        most = min(len(devices), max(batch_size // _FEWEST_CPU_EXAMPLES, 1)) if on_cpu else len(devices)
+        most = len(devices)
+        if on_cpu:
+            spare = _cores() // _CORES_FOR_A_LARGE_NETWORK if parameters > _LARGE_NETWORK else most
+            most = max(min(most, spare, batch_size // _FEWEST_CPU_EXAMPLES), 1)
         count = max(count for count in range(1, most + 1) if batch_size % count == 0)
         if count < most and not on_cpu:
             logger.warning("Using %d of %d devices, since they must divide the batch of %d.", count, most, batch_size)

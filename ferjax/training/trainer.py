@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from ferjax.config import Config
-from ferjax.models.trained import Variables
+from ferjax.models.trained import Variables, variable_shapes
 from ferjax.training import optimizers
 from ferjax.training.devices import AXIS, Replicas
 from ferjax.training.losses import class_weights
@@ -38,6 +38,11 @@ class Task:
         return Sampler(self.train, labels, classes, config.batch_size, config.augment.oversample, config.seed)
 
     @property
+    def replicas(self) -> Replicas:
+        params = variable_shapes(self.config.model, self.config.preprocessing)["params"]
+        return Replicas.choose(self.config.batch_size, sum(leaf.size for leaf in jax.tree.leaves(params)))
+
+    @property
     def steps(self) -> int:
         full = self.config.epochs * self.sampler.steps_per_epoch
         return min(full, self.config.max_steps or full)
@@ -46,7 +51,7 @@ class Task:
 class Trainer:
     def __init__(self, task: Task) -> None:
         config = task.config
-        self.task, self.sampler, self.replicas = task, task.sampler, Replicas.for_batch(config.batch_size)
+        self.task, self.sampler, self.replicas = task, task.sampler, task.replicas
         self.rate = optimizers.schedule(config.optimizer, task.steps, config.recipe_epochs or config.epochs)
         self.learner = Learner(
             task.network,

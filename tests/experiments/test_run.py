@@ -97,7 +97,7 @@ def test_a_bad_start_writes_nothing(Run, tmp_path, capsys, override, source, mes
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(Run, tmp_path, capsys):
-    run = Run(tmp_path, "optimizer.learning_rate=1", "optimizer.weight_decay=4.6", "optimizer.momentum=0")
+    run = Run(tmp_path, "optimizer.learning_rate=1", "optimizer.weight_decay=3", "optimizer.momentum=0")
     assert run.train() == 1
     step = int(capsys.readouterr().err.split("diverged at step ")[1].split(":")[0])
     assert 32 < step <= 96
@@ -129,7 +129,7 @@ def test_max_steps_cuts_the_run_and_scales_its_schedule(Run, tmp_path):
 
 
 def test_fewer_images_than_a_batch_that_no_device_count_divides(Run, laboratory, tmp_path):
-    run = Run(tmp_path, "batch_size=127", "epochs=10", "checkpoint_seconds=99", data=laboratory).finished()
+    run = Run(tmp_path, "batch_size=127", "epochs=10", "checkpoint_seconds=99", f"dataset={laboratory}").finished()
     assert run.history[-1]["step"] == 10
     assert run.history[-1]["loss"] < 0.7 * run.history[0]["loss"]
     assert load_classifier(tmp_path).labels == ("angry", "happy", "contempt")

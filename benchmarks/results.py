@@ -1,0 +1,95 @@
+"""The rows of docs/results.md: run them, keep their records, and write the page's tables from those.
+
+python benchmarks/results.py run [--full] [CONFIG ...]     # continues where it stopped
+python benchmarks/results.py keep RUN...                   # record a run that was made by hand
+python benchmarks/results.py page
+"""
+
+import argparse
+import csv
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from ferjax.evaluation import compare
+from ferjax.evaluation.results import read_results
+from ferjax.evaluation.summary import duration
+from ferjax.files import write_json
+
+DOCS = Path(__file__).parents[1] / "docs"
+RECORDS = DOCS / "results"
+# Each row's config, and the epochs of its short form; None where the full recipe is short enough.
+ROWS = {
+    "shallow_cnn": 30,
+    "shallow_cnn:ckplus_transfer": None,
+    "shallow_cnn:ckplus_transfer,paper_folds": None,
+    "shallow_cnn:ckplus_finetune": None,
+    "shallow_cnn:ckplus_finetune,paper_folds": None,
+    "dual_channel": 30,
+    "dual_channel:relu_softmax": 15,
+    "dual_channel:single_channel": 15,
+    "feature_clustering": 40,
+    "feature_clustering:k_sweep": 40,
+    "feature_clustering:svm": 40,
+    "cbam_resnet50": 15,
+    "xception_mlp": 20,
+    "xception_mlp:paper_folds": 20,
+    "xception_mlp:jaffe": 20,
+    "xception_mlp:jaffe,paper_folds": 20,
+}
+
+
+def name_of(config: str) -> str:
+    return re.sub("[:,]", "-", config)
+
+
+def run(configs: list[str], full: bool) -> None:
+    for config in configs:
+        epochs = None if full else ROWS.get(config)
+        length = [f"--config.epochs={epochs}"] if epochs else []
+        subprocess.run([sys.executable, "-m", "ferjax", "train", "--config", config, *length], check=True)
+        keep(Path("runs", name_of(config)))
+
+
+def keep(workdir: Path) -> None:
+    """Copy a run's records, without local paths. A paper's main FER2013 row also keeps what it predicted."""
+    results, config = read_results(workdir), json.loads((workdir / "config.json").read_bytes())
+    folder = RECORDS / results["name"]
+    folder.mkdir(parents=True, exist_ok=True)
+    config["data"]["source"] = None
+    write_json(folder / "config.json", config)
+    write_json(folder / "results.json", results)
+    if results["dataset"] == "fer2013" and "-" not in results["name"]:
+        with (workdir / "predictions.csv").open(newline="") as file:
+            lines = [f"{row['index']},{row['predicted']}\n" for row in csv.DictReader(file)]
+        (folder / "predictions.csv").write_text("".join(["index,predicted\n", *lines]))
+
+
+def page() -> None:
+    runs = [results for results in compare.read_runs(sorted(RECORDS.glob("*/"))) if results["paper"]]
+    costs = [f"| {r['name']} | {r['test']['n']:,} | {duration(r['wall_seconds'])} | {r['hardware']} |" for r in runs]
+    missing = [config for config in ROWS if not (RECORDS / name_of(config)).is_dir()]
+    parts = [
+        compare.table(runs),
+        "\n".join(["| Run | Test n | Time | Hardware |", "|---|--:|--:|---|", *costs]),
+        *(["Rows not run: " + ", ".join(f"`{config}`" for config in missing) + "."] if missing else []),
+    ]
+    before, _, after = re.split(r"<!-- (?:end of )?tables -->", (DOCS / "results.md").read_text(encoding="utf-8"))
+    tables = "\n\n".join(["<!-- tables -->", *parts, "<!-- end of tables -->"])
+    (DOCS / "results.md").write_text(before + tables + after, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("action", choices=("run", "keep", "page"))
+    parser.add_argument("names", nargs="*", metavar="CONFIG_OR_RUN")
+    parser.add_argument("--full", action="store_true", help="the papers' own lengths, for a GPU")
+    arguments = parser.parse_intermixed_args()
+    if arguments.action == "run":
+        run(arguments.names or list(ROWS), arguments.full)
+    elif arguments.action == "keep":
+        for name in arguments.names:
+            keep(Path(name))
+    page()

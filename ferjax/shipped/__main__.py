@@ -1,0 +1,42 @@
+"""Rebuild the shipped models: python -m ferjax.shipped [NAME ...] [--runs DIR]. Needs the export extra."""
+
+import argparse
+import dataclasses
+import logging
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from ferjax.config_files import load_config
+from ferjax.experiments import run_experiment
+from ferjax.export import export
+from ferjax.manifest import SHIPPED, locate
+from ferjax.models.trained import TrainedModel
+
+RECIPES = {"compact": "compact", "nano": "compact:nano"}
+
+
+def rebuild(name: str, runs: Path) -> None:
+    """Train the recipe, unless its run is already finished, and put its model in the package."""
+    config = load_config(RECIPES[name])
+    run_experiment(config, workdir=runs / config.name)
+    model = TrainedModel.load(locate(runs / config.name))
+    with tempfile.TemporaryDirectory() as scratch:
+        weights = Path(scratch, "weights.npz")
+        dataclasses.replace(model, manifest=dataclasses.replace(model.manifest, name=name)).save(weights, np.float16)
+        (exported,) = export(TrainedModel.load(weights), ["onnx"], scratch, "float16")
+        shutil.copyfile(weights, SHIPPED / f"{name}.npz")
+        shutil.copyfile(exported.path, SHIPPED / f"{name}.onnx")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(RECIPES)}")
+    parser.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR")
+    arguments = parser.parse_args()
+    logging.getLogger("ferjax").addHandler(logging.StreamHandler())
+    logging.getLogger("ferjax").setLevel(logging.INFO)
+    for chosen in arguments.names or RECIPES:
+        rebuild(chosen, arguments.runs)
