@@ -22,7 +22,7 @@ class AngularDense(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        kernel = self.param("kernel", nn.initializers.normal(1.0), (x.shape[-1], self.classes))
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], self.classes))
         x = x.astype(kernel.dtype)
         return x @ (kernel / _norm(kernel, 0)), _norm(x, -1)
 

@@ -9,7 +9,6 @@ from ferjax.layers.mode import use_fast_path
 from ferjax.layers.windows import Window
 
 _FEW_CHANNELS = 8
-_HE_NORMAL = nn.initializers.variance_scaling(2.0, "fan_in", "normal")
 
 
 def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1, padding: int = 0) -> jax.Array:
@@ -48,10 +47,12 @@ class Conv(nn.Module):
     stride: int = 1
     padding: int | None = None
     use_bias: bool = False
+    gain: float = 2.0  # the kernel starts with variance gain / fan-in
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", _HE_NORMAL, (self.size, self.size, x.shape[-1], self.features))
+        initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "normal")
+        kernel = self.param("kernel", initializer, (self.size, self.size, x.shape[-1], self.features))
         padding = (self.size - 1) // 2 if self.padding is None else self.padding
         y = convolve(x, kernel.astype(x.dtype), self.stride, padding)
         if self.use_bias:
@@ -64,5 +65,5 @@ class DepthwiseConv(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", _HE_NORMAL, (self.size, self.size, 1, x.shape[-1]))
+        kernel = self.param("kernel", nn.initializers.he_normal(), (self.size, self.size, 1, x.shape[-1]))
         return convolve_depthwise(x, kernel.astype(x.dtype))

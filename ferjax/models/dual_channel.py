@@ -1,5 +1,7 @@
 """The dual-channel network of Zhang Linlin, Chen Zhiyu and Zhang Xiao: one trunk, two dense channels, a fusion."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -21,11 +23,12 @@ class DualChannel(Network):
 
     @nn.compact
     def __call__(self, x: jax.Array, mode: Mode) -> Output:
-        x = nn.relu(max_pool(Conv(self.width, 5, use_bias=True)(x)))  # ReLU and max pooling commute
+        conv = functools.partial(Conv, gain=0.2)  # small kernels, which Adam's low rate can still turn
+        x = nn.relu(max_pool(conv(self.width, 5, use_bias=True)(x)))  # ReLU and max pooling commute
         x = Dropout(self.convolution_dropout)(x, mode)
         for features in (2 * self.width, 4 * self.width):
-            x = nn.relu(Conv(features, use_bias=True)(x))
-            x = BatchNorm(relu=True)(Conv(features)(x), mode)
+            x = nn.relu(conv(features, use_bias=True)(x))
+            x = BatchNorm(relu=True)(conv(features)(x), mode)
             x = Dropout(self.convolution_dropout)(average_pool(x), mode)
         x = x.reshape(x.shape[0], -1)
 
