@@ -6,6 +6,8 @@ from ferjax.data.audit import copy_ids
 from ferjax.data.dataset import UNLABELLED, Dataset, Part, Split
 from ferjax.errors import FerjaxError
 
+OFFICIAL = "official splits"  # the description of a split that the data itself gives
+
 
 def holdout(
     dataset: Dataset,
@@ -27,7 +29,7 @@ def holdout(
     _check_trainable(dataset, pool)
     fractions = {Part.TEST: test_fraction, Part.VALIDATION: validation_fraction}
     missing = {part: fraction for part, fraction in fractions.items() if fraction and part not in parts}
-    description = "official splits"
+    description = OFFICIAL
     if missing:
         labels, groups = dataset.labels[pool], _groups(dataset, by_subject)[pool]
         bins = _deal(labels, groups, np.array([1 - sum(missing.values()), *missing.values()]), seed)

@@ -12,6 +12,7 @@ from ferjax import data
 from ferjax.config import Config
 from ferjax.config_files import check, flatten
 from ferjax.data.sources import NAMES
+from ferjax.data.splits import OFFICIAL
 from ferjax.evaluation.predictions import Predictions, pool, predict
 from ferjax.evaluation.results import read_results
 from ferjax.experiments import clustering, protocols
@@ -70,6 +71,10 @@ def run_experiment(config: Config, source: str | None = None, workdir: Path | st
         for trial in trials:
             _run_trial(TrialRun(trial, run, start), outcome)
         results = _results(trials, run, outcome) | {"hardware": hardware}
+        if start and start.manifest.trained_on == loaded.name and split.description != OFFICIAL:
+            results["notes"].append(
+                f"{config.init_from} was trained on {loaded.name} too, and may have seen test images."
+            )
         if is_first_host():
             from ferjax.evaluation.outputs import write_outputs  # matplotlib, which would delay the first step
 

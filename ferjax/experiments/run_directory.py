@@ -50,6 +50,8 @@ class RunDirectory:
         try:
             if not _check_owner(path, config, data):
                 write_json(path / "config.json", {"format_version": FORMAT_VERSION, "config": config, "data": data})
+                (path / "checkpoints").mkdir()
+                (path / "metrics.jsonl").touch()
             yield cls(path, began)
         finally:
             lock.release()

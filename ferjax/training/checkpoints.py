@@ -1,6 +1,8 @@
 """Orbax checkpoints: one unreplicated copy of the arrays, and a JSON record of the run so far."""
 
 import logging
+import os
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -31,6 +33,7 @@ class Checkpoints:
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
+        logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the traceback of each error that it raises
         options = ocp.CheckpointManagerOptions(
             max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
@@ -47,7 +50,7 @@ class Checkpoints:
         try:
             self._manager.save(step, args=items, force=True)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
-            cause = str(error).split(" [")[0]
+            cause = os.strerror(int(code[1])) if (code := re.search(r"os_error_code='(\d+)'", str(error))) else error
             raise FerjaxError(
                 f"Cannot write a checkpoint in {self.directory}; earlier ones are intact.\n{cause}"
             ) from error
