@@ -70,7 +70,7 @@ def _by_class(truth: np.ndarray, predicted: np.ndarray, labels: tuple[str, ...])
     if not len(truth):
         return {}, []
     columns = np.arange(len(labels))
-    table = precision_recall_fscore_support(truth, predicted, labels=columns, zero_division=np.nan)
+    table = precision_recall_fscore_support(truth, predicted, labels=columns, average=None, zero_division=np.nan)
     classes = {
         name: {
             **{
