@@ -13,6 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ferjax.config_files import flatten, load_config
 from ferjax.evaluation import compare
 from ferjax.evaluation.results import read_results
 from ferjax.evaluation.summary import duration
@@ -67,14 +68,22 @@ def keep(workdir: Path) -> None:
         (folder / "predictions.csv").write_text("".join(["index,predicted\n", *lines]))
 
 
+def is_recorded(config: str) -> bool:
+    """Whether the row has been run as it stands in ROWS, or at full length."""
+    file = RECORDS / name_of(config) / "config.json"
+    lengths = [[], [f"epochs={ROWS[config]}"]] if ROWS[config] else [[]]
+    forms = [flatten(load_config(config, length)) for length in lengths]
+    return file.is_file() and json.loads(file.read_bytes())["config"] in forms
+
+
 def page() -> None:
     runs = [results for results in compare.read_runs(sorted(RECORDS.glob("*/"))) if results["paper"]]
     costs = [f"| {r['name']} | {r['test']['n']:,} | {duration(r['wall_seconds'])} | {r['hardware']} |" for r in runs]
-    missing = [config for config in ROWS if not (RECORDS / name_of(config)).is_dir()]
+    missing = [config for config in ROWS if not is_recorded(config)]
     parts = [
         compare.table(runs),
         "\n".join(["| Run | Test n | Time | Hardware |", "|---|--:|--:|---|", *costs]),
-        *(["Rows not run: " + ", ".join(f"`{config}`" for config in missing) + "."] if missing else []),
+        *(["Rows not yet run at their stated length: " + ", ".join(f"`{config}`" for config in missing) + "."] if missing else []),
     ]
     before, _, after = re.split(r"<!-- (?:end of )?tables -->", (DOCS / "results.md").read_text(encoding="utf-8"))
     tables = "\n\n".join(["<!-- tables -->", *parts, "<!-- end of tables -->"])

@@ -31,7 +31,7 @@ def get_config() -> Config:
             erase=0.25,
             oversample=0.08,
         ),
-        protocol=Protocol(views="mirror", prior_correction=0.2, calibrate=True),
+        protocol=Protocol(views="mirror", prior_correction=0.1, calibrate=True),
     )
 
 
