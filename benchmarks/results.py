@@ -79,11 +79,11 @@ def is_recorded(config: str) -> bool:
 def page() -> None:
     runs = [results for results in compare.read_runs(sorted(RECORDS.glob("*/"))) if results["paper"]]
     costs = [f"| {r['name']} | {r['test']['n']:,} | {duration(r['wall_seconds'])} | {r['hardware']} |" for r in runs]
-    missing = [config for config in ROWS if not is_recorded(config)]
+    missing = [f"`{config}`" for config in ROWS if not is_recorded(config)]
     parts = [
         compare.table(runs),
         "\n".join(["| Run | Test n | Time | Hardware |", "|---|--:|--:|---|", *costs]),
-        *(["Rows not yet run at their stated length: " + ", ".join(f"`{config}`" for config in missing) + "."] if missing else []),
+        *([f"Rows not yet run at their stated length: {', '.join(missing)}."] if missing else []),
     ]
     before, _, after = re.split(r"<!-- (?:end of )?tables -->", (DOCS / "results.md").read_text(encoding="utf-8"))
     tables = "\n\n".join(["<!-- tables -->", *parts, "<!-- end of tables -->"])

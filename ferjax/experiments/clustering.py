@@ -94,7 +94,7 @@ def centres(maps: np.ndarray, k: int) -> np.ndarray:
     return map_batches(jax.jit(run, compiler_options=compiler_options()), maps)
 
 
-def _pipeline(job: TrialRun, cnn: TrainedModel, classifier: dict[str, Any], **options: int) -> TrainedModel:
+def _pipeline(job: TrialRun, cnn: TrainedModel, classifier: dict[str, Any], **options: Any) -> TrainedModel:
     """The CNN's trunk, k-means and a classifier's parameters, as one model."""
     variables = {collection: {"trunk": values} for collection, values in _trunk_variables(cnn).items()}
     return job.model(cnn.network.clone(**options), variables | {"params": variables["params"] | classifier})

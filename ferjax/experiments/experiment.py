@@ -70,7 +70,7 @@ def run_experiment(config: Config, source: str | None = None, workdir: Path | st
         outcome = _Outcome()
         for trial in trials:
             _run_trial(TrialRun(trial, run, start), outcome)
-        results = _results(trials, run, outcome) | {"hardware": hardware}
+        results: dict[str, Any] = _results(trials, run, outcome) | {"hardware": hardware}
         if start and start.manifest.trained_on == loaded.name and split.description != OFFICIAL:
             results["notes"].append(
                 f"{config.init_from} was trained on {loaded.name} too, and may have seen test images."

@@ -101,7 +101,7 @@ class TrainedModel:
             known = architectures()
             if manifest.architecture not in known:
                 raise unknown_name("architecture", manifest.architecture, known)
-            options = {k: tuple(v) if isinstance(v, list) else v for k, v in manifest.options.items()}
+            options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in manifest.options.items()}
             network = known[manifest.architecture](**options)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise FerjaxError(f"{path} is not a ferjax model, or is damaged.") from error
