@@ -115,12 +115,13 @@ def _slice(x: Array, begin: Array, end: Array, **options: Array) -> Array:
     def option(name: str, default: int) -> Array:
         return options.get(name, np.full(x.ndim, default))
 
-    starts, ends = np.where(option("begin_mask", 0), None, begin), np.where(option("end_mask", 0), None, end)
-    slices = map(slice, starts, ends, option("stride", 1))
-    return x[tuple(np.where(option("squeeze_mask", 0), begin, list(slices)))]
+    starts = [None if whole else start for whole, start in zip(option("begin_mask", 0), begin, strict=True)]
+    ends = [None if whole else stop for whole, stop in zip(option("end_mask", 0), end, strict=True)]
+    axes = zip(option("squeeze_mask", 0), begin, map(slice, starts, ends, option("stride", 1)), strict=True)
+    return x[tuple(start if single else span for single, start, span in axes)]
 
 
-def _pad(x: Array, pad: Array, mode: str, constant_val: float) -> Array:
+def _pad(x: Array, pad: Array, mode: Any, constant_val: float) -> Array:
     return np.pad(x, [(0, 0)] * (x.ndim - len(pad) // 2) + list(pad.reshape(-1, 2)), mode, constant_values=constant_val)
 
 
@@ -187,7 +188,7 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     "log": lambda x, epsilon: np.log(x + epsilon),
     "relu": lambda x: np.maximum(x, 0),
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(x / 2),
-    "select": lambda cond, a, b: np.where(cond, a, b),
+    "select": lambda cond, a, b: np.asarray(np.where(cond, a, b)),
     "transpose": lambda x, perm: x.transpose(perm),
     "reverse": lambda x, axes: np.flip(x, tuple(axes)),
     "tile": lambda x, reps: np.tile(x, reps),

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import tensorflow as tf
-import tf2onnx
 from onnx import helper
+from tf2onnx import optimizer, tf_loader, tfonnx
 
 from ferjax import __version__
 from ferjax.export.onnx_layout import tidied
@@ -35,16 +35,16 @@ def load(path: Path) -> Classify:
 
 
 def _converted(saved_model: Path) -> onnx.ModelProto:
-    graph, inputs, outputs, names = tf2onnx.tf_loader.from_saved_model(
+    graph, inputs, outputs, names = tf_loader.from_saved_model(
         str(saved_model), None, None, return_tensors_to_rename=True
     )
     with tf.Graph().as_default() as imported:
         tf.import_graph_def(graph, name="")
-        converted = tf2onnx.tfonnx.process_tf_graph(
+        converted = tfonnx.process_tf_graph(
             imported, opset=_OPSET, input_names=inputs, output_names=outputs, tensors_to_rename=names
         )
     # To catch errors it would copy the whole model before every pass.
-    return tf2onnx.optimizer.optimize_graph(converted, catch_errors=False).make_model(DESCRIPTION)
+    return optimizer.optimize_graph(converted, catch_errors=False).make_model(DESCRIPTION)
 
 
 def _simplified(model: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:

@@ -25,7 +25,7 @@ def replay(output: Node, pixels: Tensor) -> Tensor:
         if node.operation == "pixels":
             tensors[node] = pixels
         elif node.operation == "broadcast":
-            tensors[node] = _broadcast(node, *inputs, pixels)
+            tensors[node] = _broadcast(node, inputs[0], pixels)
         elif node.operation in _PLAIN:
             tensors[node] = _PLAIN[node.operation](*inputs)
         else:

@@ -41,7 +41,7 @@ def _own(name: str) -> data.Dataset | None:
     if name == "demo":
         return data.load(name)
     name = "fer2013" if name == "ferplus" else name  # the same images
-    for place in filter(None, (os.environ.get("FERJAX_DATA"), cache_directory("downloads"))):
+    for place in filter(None, (os.environ.get("FERJAX_DATA"), str(cache_directory("downloads")))):
         folder = Path(place).expanduser()
         if path := known_sets([folder, *sorted(folder.glob("*"))]).get(name):
             return data.load(name, path)

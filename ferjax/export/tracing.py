@@ -73,7 +73,8 @@ def _call(closed: Any, arguments: Sequence[Node]) -> list[Node]:
         nodes[variable] = constant(value, variable.aval.dtype)
 
     def read(atom: Any) -> Node:
-        return constant(atom.val, atom.aval.dtype) if isinstance(atom, core.Literal) else nodes[atom]
+        dtype = atom.aval.dtype
+        return constant(atom.val, dtype) if isinstance(atom, core.Literal) else nodes[atom]
 
     for equation in jaxpr.eqns:
         results = _equation(equation, [read(atom) for atom in equation.invars])

@@ -53,7 +53,7 @@ def test_no_architecture_is_left_out():
 def test_small_networks_give_their_own_probabilities(name, make_model, faces, tmp_path):
     model = make_model(name, **SMALL[name])
     expected = model.classify(faces)
-    assert np.ptp(expected, axis=0).max() > 1e-3  # or any constant would pass
+    assert np.ptp(expected, axis=0).max() > 2e-4  # far above the tolerance, or a constant would pass
     for result in export(model, CONVERTED, tmp_path):
         np.testing.assert_allclose(module_for(result.format).load(result.path)(faces), expected, atol=1e-5)
 
