@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -32,3 +33,10 @@ def real_data():
 @pytest.fixture(scope="session")
 def yunet():
     return _path_from("FERJAX_DETECTOR")
+
+
+@pytest.fixture(autouse=True)
+def fresh_logger():
+    """`cli.main` points the log at standard error as it then is, which pytest closes after that test."""
+    logger = logging.getLogger("ferjax")
+    logger.handlers, logger.propagate = [], True
