@@ -38,7 +38,7 @@ def get_config() -> Config:
 def nano(config: Config) -> None:
     """The shipped `nano`. So small a network hardly overfits, so it takes less augmentation."""
     config.model = Compact(stem=16, widths=(32, 48, 96), depths=(0, 1, 1), pooled=False)
-    config.epochs, config.optimizer.weight_decay = 40, 0.02
+    config.epochs, config.optimizer.weight_decay, config.protocol.prior_correction = 40, 0.02, 0.2
     config.augment = Augment(mirror=True, rotation=10, zoom=0.12, shift=2, blur=0.05, oversample=0.05)
 
 

@@ -1,0 +1,35 @@
+"""The shipped models: their size, their two forms, and the scores that the model card gives."""
+
+import numpy as np
+import pytest
+
+from ferjax import data
+from ferjax.data.drawn import draw_faces
+from ferjax.evaluation.metrics import score
+from ferjax.evaluation.predictions import predict
+from ferjax.labels import EXPRESSIONS
+from ferjax.loading import load_classifier
+from ferjax.manifest import SHIPPED, locate, shipped_names
+from ferjax.models.trained import TrainedModel
+
+
+def test_they_fit_in_the_package():
+    assert shipped_names() == ["compact", "nano"]
+    assert sum(file.stat().st_size for file in SHIPPED.glob("*.*")) <= 8e6
+    assert TrainedModel.load(locate("compact")).parameters <= 1.5e6
+
+
+@pytest.mark.parametrize("name", ["compact", "nano"])
+def test_the_onnx_file_is_the_export_of_the_weights(name):
+    faces, exported, weights = draw_faces(32, seed=0)[0], load_classifier(name), TrainedModel.load(locate(name))
+    assert exported.labels == weights.manifest.labels == EXPRESSIONS
+    np.testing.assert_allclose(exported.classify(faces), weights.classify(faces), atol=0.01)
+
+
+@pytest.mark.parametrize(("name", "accuracy"), [("compact", 0.875), ("nano", 0.84)])
+def test_scores_on_ferplus(real_data, name, accuracy):
+    dataset, model = data.load("ferplus", str(real_data)), load_classifier(name)
+    rows = np.flatnonzero(dataset.parts == data.Part.TEST)
+    scores = score(predict(model.classify, model.labels, dataset, rows, views="mirror"))
+    assert scores["accuracy"] >= accuracy
+    assert scores["calibration_error"] <= 0.03
