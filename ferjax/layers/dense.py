@@ -14,10 +14,11 @@ class Dense(nn.Module):
     """x W + b, computed in the type of x."""
 
     features: int
+    gain: float = 1 / 3  # W starts with variance gain / fan-in. With more, stacked Maxout layers start too loud
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        initializer = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # more, and Maxout starts too loud
+        initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "uniform")
         kernel = self.param("kernel", initializer, (x.shape[-1], self.features)).astype(x.dtype)
         bias = self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
         return (pointwise(x, kernel) if use_fast_path(x) else x @ kernel) + bias

@@ -16,7 +16,7 @@ class Bottleneck(nn.Module):
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         y = BatchNorm(relu=True)(Conv(self.width, 1)(x), mode)
         y = BatchNorm(relu=True)(Conv(self.width, 3, self.stride)(y), mode)
-        y = BatchNorm()(Conv(4 * self.width, 1)(y), mode)
+        y = BatchNorm(initial_scale=0.1)(Conv(4 * self.width, 1)(y), mode)  # a block starts near the identity
         if self.attention:
             y = CBAM()(y)
         if x.shape[-1] != y.shape[-1] or self.stride > 1:

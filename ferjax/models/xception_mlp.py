@@ -8,8 +8,10 @@ from ferjax.layers import BatchNorm, Conv, Dense, DepthwiseConv, Mode, max_pool
 from ferjax.models.network import Network, Output
 
 
-def _separable(x: jax.Array, features: int, mode: Mode, *, relu: bool) -> jax.Array:
-    return BatchNorm(relu=relu)(Conv(features, 1)(DepthwiseConv()(x)), mode)
+def _separable(x: jax.Array, features: int, mode: Mode, *, ends_branch: bool = False) -> jax.Array:
+    """A residual branch ends without ReLU, and starts out faint, so that the deep network learns from its first steps."""
+    norm = BatchNorm(initial_scale=0.1) if ends_branch else BatchNorm(relu=True)
+    return norm(Conv(features, 1)(DepthwiseConv()(x)), mode)
 
 
 class Block(nn.Module):
@@ -22,7 +24,7 @@ class Block(nn.Module):
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         y = nn.relu(x)
         for number, features in enumerate(self.widths, 1):
-            y = _separable(y, features, mode, relu=number < len(self.widths))
+            y = _separable(y, features, mode, ends_branch=number == len(self.widths))
         if self.downsample:
             return max_pool(y, 3, 2, padding=1) + BatchNorm()(Conv(self.widths[-1], 1, stride=2)(x), mode)
         return y + x
@@ -48,11 +50,11 @@ class XceptionMLP(Network):
             x = Block(widths(728, 728, 728), downsample=False)(x, mode)
         x = Block(widths(728, 1024), downsample=True)(x, mode)  # exit flow
         for features in widths(1536, 2048):
-            x = _separable(x, features, mode, relu=True)
+            x = _separable(x, features, mode)
 
         x = pooled = x.mean((1, 2))
         for number, features in enumerate(self.hidden):
-            x = nn.relu(Dense(features, name=f"perceptron_{number}")(x))
+            x = nn.relu(Dense(features, gain=2.0, name=f"perceptron_{number}")(x))
         if self.gated:
             count = pooled.shape[-1]
             x = pooled * count * nn.softmax(Dense(count, name="perceptron_gate")(x))  # the weights average 1

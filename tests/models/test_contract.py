@@ -16,7 +16,7 @@ NETWORKS = {
     "compact": (1_349_767, {"stem": 8, "widths": (8, 8), "depths": (0, 1), "dropout": 0.1}),
     "dual_channel": (35_682_176, {"width": 4, "first_channel": (8, 8), "second_channel": (4,), "fusion": 8}),
     "feature_clustering": (1_339_054, {"width": 4, "hidden": 8, "clusters": 5}),
-    "lenet5": (169_571, {}),
+    "lenet5": (168_971, {}),
     "shallow_cnn": (630_375, {"width": 4}),
     "xception_mlp": (23_169_327, {"scale": 0.03, "middle_blocks": 1, "hidden": (8,), "gated": True}),
 }
