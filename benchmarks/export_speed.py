@@ -24,7 +24,6 @@ from ferjax.models import architectures
 from ferjax.models.trained import TrainedModel
 
 BATCHES = (1, 32)
-TWIN_OPTIONS = {"feature_clustering": {"clusters": 0}}
 
 
 class Whole(torch.nn.Module):
@@ -46,7 +45,7 @@ def write_files(name: str, folder: Path) -> list[Path]:
         shapes = ({0: torch.export.Dim.DYNAMIC},)
         twin = Whole(TWINS[name]()).eval()
         torch.onnx.export(twin, (torch.zeros(2, 48, 48, 1),), theirs, input_names=["pixels"], dynamic_shapes=shapes)
-    model = TrainedModel.random(architectures()[name](**TWIN_OPTIONS.get(name, {})), EXPRESSIONS[:CLASSES])
+    model = TrainedModel.random(architectures()[name](), EXPRESSIONS[:CLASSES])
     return [theirs, *(export(model, ["onnx"], folder / precision, precision)[0].path for precision in PRECISIONS)]
 
 

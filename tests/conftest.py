@@ -5,6 +5,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # the same rounding on every machine; tests of several devices ask for them
+
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 

@@ -36,7 +36,8 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert imports_of("--help", cwd=tmp_path) == imports_of("train", "--help", cwd=tmp_path) == []
 
 
-def test_no_command_opens_a_connection_or_needs_tensorflow(tmp_path):
+def test_no_command_opens_a_connection_or_needs_tensorflow(tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_NUM_CPU_DEVICES")
     Image.fromarray(astronaut()).save(tmp_path / "photo.jpg")
     assert imports_of("train", "--config", "demo", "--config.max_steps=2", cwd=tmp_path) == ["numpy", "jax"]
     assert imports_of("evaluate", "nano", "--data", "demo", "--out", "scores", cwd=tmp_path) == ["numpy"]

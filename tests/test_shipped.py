@@ -30,6 +30,9 @@ def test_the_onnx_file_is_the_export_of_the_weights(name):
 def test_scores_on_ferplus(real_data, name, accuracy):
     dataset, model = data.load("ferplus", str(real_data)), load_classifier(name)
     rows = np.flatnonzero(dataset.parts == data.Part.TEST)
-    scores = score(predict(model.classify, model.labels, dataset, rows, views="mirror"))
-    assert scores["accuracy"] >= accuracy
-    assert scores["calibration_error"] <= 0.03
+    single, mirror = (
+        score(predict(model.classify, model.labels, dataset, rows, views=v)) for v in ("single", "mirror")
+    )
+    assert mirror["accuracy"] >= accuracy
+    assert single["calibration_error"] <= 0.03  # the temperature is fitted for one view, as prediction and exports use
+    assert min(single["classes"][rare]["recall"] for rare in ("disgust", "fear")) >= 0.5

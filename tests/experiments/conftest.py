@@ -30,10 +30,10 @@ class Run:
         assert self.train() == 0
         return self
 
-    def start(self, *more, devices=1, **options):
+    def start(self, *more, devices=1, through=()):
         environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
-        command = [sys.executable, LAUNCH, *self.words, *more]
-        return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
+        command = [*through, sys.executable, LAUNCH, *self.words, *more]
+        return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
 
     def launch(self, **options):
         """Run it to the end in a process of its own, and return its messages."""

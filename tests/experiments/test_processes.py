@@ -75,13 +75,12 @@ def test_a_killed_then_a_stopped_run_equals_an_unbroken_one(Run, unbroken, tmp_p
 
 
 def test_a_full_disk_keeps_the_checkpoint_and_other_devices_continue_from_it(Run, unbroken, tmp_path):
-    resource = pytest.importorskip("resource")
     run = Run(tmp_path, LONG)
     with run.start() as process:
         wait_for(process, "epoch 9:")
         process.kill()
     # A cap on file size fails a write as a full disk does. This one is under the size of a checkpoint's arrays.
-    process = run.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000)))
+    process = run.start(through=("bash", "-c", 'ulimit -f 39 && exec "$@"', "bash"))
     messages = process.communicate()[1]
     assert process.returncode == 1 and "File too large" in messages and "Traceback" not in messages, messages
     assert "Continuing from step" in run.launch(devices=2)

@@ -5,12 +5,14 @@ import json
 import shutil
 
 import filelock
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from ferjax import data
 from ferjax.cli import main
 from ferjax.loading import load_classifier
+from ferjax.training import optimizers
 
 
 def contents(path):
@@ -39,8 +41,13 @@ def test_every_test_image_counts_exactly_once(trained):
     assert trained.results["test"]["accuracy"] == np.mean([row["label"] == row["predicted"] for row in rows])
 
 
-def test_the_model_is_the_best_on_validation_not_the_last(Run, tmp_path):
-    run = Run(tmp_path, "optimizer.decay_factor=1", "optimizer.learning_rate=0.3", "epochs=8").finished()
+def change_rate(monkeypatch, step, rate):
+    monkeypatch.setattr(optimizers, "schedule", lambda *_: lambda now: jnp.where(now < step, 0.02, rate))
+
+
+def test_the_model_is_the_best_on_validation_not_the_last(Run, tmp_path, monkeypatch):
+    change_rate(monkeypatch, 88, -0.02)  # the last steps climb the loss
+    run = Run(tmp_path).finished()
     accuracies = [row["validation_accuracy"] for row in run.history]
     assert accuracies[-1] < max(accuracies)
     assert run.results["validation"]["accuracy"] == pytest.approx(max(accuracies))
@@ -96,11 +103,11 @@ def test_a_bad_start_writes_nothing(Run, tmp_path, capsys, override, source, mes
     assert not (tmp_path / "run").exists()
 
 
-def test_a_loss_that_is_not_finite_stops_the_run(Run, tmp_path, capsys):
-    run = Run(tmp_path, "optimizer.learning_rate=1", "optimizer.weight_decay=3", "optimizer.momentum=0")
+def test_a_loss_that_is_not_finite_stops_the_run(Run, tmp_path, capsys, monkeypatch):
+    change_rate(monkeypatch, 40, np.nan)  # spoils the 41st update
+    run = Run(tmp_path)
     assert run.train() == 1
-    step = int(capsys.readouterr().err.split("diverged at step ")[1].split(":")[0])
-    assert 32 < step <= 96
+    assert "diverged at step 42" in capsys.readouterr().err
     assert all(np.isfinite(array).all() for array in run.weights.values())
     assert (tmp_path / "checkpoints" / "32").is_dir() and not (tmp_path / "results.json").exists()
 
