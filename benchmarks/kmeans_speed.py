@@ -9,7 +9,6 @@ import warnings
 
 import numpy as np
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
 from ferjax import data
 from ferjax.experiments.clustering import centres, feature_maps
@@ -27,11 +26,10 @@ print(f"ferjax: {len(maps):,} faces in {seconds:.1f} s, compiling included")
 
 warnings.simplefilter("ignore")  # dead maps leave clusters empty
 sets = maps[:LOOPED].reshape(LOOPED, -1, maps.shape[-1]).swapaxes(1, 2).astype(np.float32)
-for threads in (1, None):
-    with threadpool_limits(threads):
-        began = time.perf_counter()
-        fits = [KMeans(K, init=p[np.arange(K) * len(p) // K], n_init=1, tol=0).fit(p) for p in sets]
-        ratio = (time.perf_counter() - began) / LOOPED / (seconds / len(maps))
-    print(f"scikit-learn from the same start, {threads or 'all'} threads, {LOOPED} faces: {ratio:.1f} times as long")
+for start, init in (("as KMeans(40) starts", "k-means++"), ("from the same start", None)):
+    began = time.perf_counter()
+    fits = [KMeans(K, init=init or p[np.arange(K) * len(p) // K], n_init=1, tol=0).fit(p) for p in sets]
+    ratio = (time.perf_counter() - began) / LOOPED / (seconds / len(maps))
+    print(f"A scikit-learn loop over {LOOPED} faces, {start}: {ratio:.1f} times as long for each")
 same = [np.allclose(fit.cluster_centers_.ravel(), c, atol=0.01) for fit, c in zip(fits, ours, strict=False)]
 print(f"The centres agree on {np.mean(same):.1%} of those faces.")

@@ -3,7 +3,6 @@
 It answers each line `train` or `evaluate` on standard input with a line of JSON: images/s, and peak memory so far.
 """
 
-import contextlib
 import json
 import resource
 import sys
@@ -24,26 +23,52 @@ def side(network: str) -> int:
     return 44 if network == "xception_mlp" else 48
 
 
-def ferjax_jobs(network: str, *, stock: bool = False) -> Jobs:
+def ferjax_jobs(network: str) -> Jobs:
     """The real training step of the paper's config: augmentation, loss and optimiser included."""
-    import jax
-
     from ferjax.config_files import load_config
-    from ferjax.layers import stock_operations
     from ferjax.models.trained import TrainedModel
     from ferjax.training.devices import start_jax
     from ferjax.training.trainer import Task, Trainer
 
-    if stock:
-        jax.config.update("jax_num_cpu_devices", 1)
     start_jax()
     config, rows = load_config(network), np.arange(len(FACES))
     model = TrainedModel.random(config.model, "abcdefg", config.preprocessing)
     trainer = Trainer(Task(config, model.network, FACES, LABELS, np.eye(CLASSES, dtype="f")[LABELS], rows, rows))
-    with stock_operations() if stock else contextlib.nullcontext():
-        trainer.start(trainer.initial_state(model.variables))
-        trainer.validation_logits()
+    trainer.start(trainer.initial_state(model.variables))
     return {"train": lambda: trainer.advance(trainer.sampler.epoch(0)), "evaluate": trainer.validation_logits}
+
+
+def flax_jobs(network: str) -> Jobs:
+    """The same modules on XLA's own convolution and pooling: one device, one jitted step a call, no augmentation."""
+    import jax
+    import optax
+
+    from ferjax.config_files import load_config
+    from ferjax.layers import EVALUATE, Mode, stock_operations
+    from ferjax.models.trained import TrainedModel
+
+    config, optimizer = load_config(network), optax.adam(1e-4)
+    model = TrainedModel.random(config.model, "abcdefg", config.preprocessing)
+    faces = (FACES[:, : side(network), : side(network), None] / 255).astype(np.float32)
+    batches = list(zip(np.split(faces, STEPS), np.split(LABELS, STEPS), strict=True))
+    params, rngs = model.variables["params"], {"dropout": jax.random.key(0)}
+    moments = optimizer.init(params)
+
+    def loss(params: Any, x: jax.Array, labels: jax.Array) -> jax.Array:
+        output, _ = model.network.apply(model.variables | {"params": params}, x, Mode(True), rngs=rngs, mutable=True)
+        return optax.softmax_cross_entropy_with_integer_labels(output.logits, labels).mean()
+
+    @jax.jit
+    @stock_operations()
+    def step(params: Any, moments: Any, x: jax.Array, labels: jax.Array) -> Any:
+        updates, moments = optimizer.update(jax.grad(loss)(params, x, labels), moments)
+        return optax.apply_updates(params, updates), moments
+
+    logits = jax.jit(stock_operations()(lambda variables, x: model.network.apply(variables, x, EVALUATE).logits))
+    return {
+        "train": lambda: jax.block_until_ready([step(params, moments, *batch) for batch in batches]),
+        "evaluate": lambda: jax.block_until_ready([logits(model.variables, x) for x, _ in batches]),
+    }
 
 
 def torch_jobs(network: str, *, channels_last: bool = False, compiled: bool = False) -> Jobs:
@@ -110,7 +135,7 @@ CONTENDERS: dict[str, Callable[[str], Jobs]] = {
     "torch-compile": lambda network: torch_jobs(network, channels_last=True, compiled=True),
     "kept-heap-torch": lambda network: torch_jobs(network, channels_last=True),
     "keras": keras_jobs,
-    "stock-flax": lambda network: ferjax_jobs(network, stock=True),
+    "stock-flax": flax_jobs,
 }
 
 if __name__ == "__main__":

@@ -1,8 +1,20 @@
 """Lloyd's k-means on many small sets of points at once."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
+
+from ferjax.layers.mode import use_fast_path
+
+
+class _State(NamedTuple):
+    weights: jax.Array  # [n, k, count]: each centre, as a mean of points
+    assignment: jax.Array  # [n, count]
+    previous: jax.Array
+    iteration: Any
 
 
 def kmeans(points: jax.Array, k: int, iterations: int = 8) -> tuple[jax.Array, jax.Array]:
@@ -17,16 +29,25 @@ def kmeans(points: jax.Array, k: int, iterations: int = 8) -> tuple[jax.Array, j
     fixed = lax.stop_gradient(points).astype(jnp.float32)
     fixed -= fixed.mean(1, keepdims=True)
     gram = jnp.einsum("npd,nqd->npq", fixed, fixed, precision="highest")
-    clusters = jnp.arange(k)[:, None]
+    clusters = np.arange(k, dtype=np.float32)[:, None]
 
-    def improve(state: tuple[jax.Array, jax.Array], _: None) -> tuple[tuple[jax.Array, jax.Array], None]:
-        weights, _assignment = state  # [n, k, count]
-        inner = jnp.matmul(weights, gram, precision="highest")
-        assignment = jnp.argmin(jnp.sum(inner * weights, -1, keepdims=True) - 2 * inner, 1)
+    def improve(state: _State) -> _State:
+        inner = jnp.matmul(state.weights, gram, precision="highest")
+        distances = jnp.sum(inner * state.weights, -1, keepdims=True) - 2 * inner
+        # The first nearest cluster, by two minima: `argmin` is not vectorised on a CPU.
+        assignment = jnp.where(distances <= distances.min(1, keepdims=True), clusters, np.float32(k)).min(1)
         members = (assignment[:, None] == clusters).astype(jnp.float32)
         sizes = members.sum(-1, keepdims=True)
-        return (jnp.where(sizes > 0, members / jnp.maximum(sizes, 1), weights), assignment), None
+        weights = jnp.where(sizes > 0, members * (1 / jnp.maximum(sizes, 1)), state.weights)
+        return _State(weights, assignment, state.assignment, state.iteration + 1)
 
-    start = jnp.broadcast_to((jnp.arange(count) == clusters * count // k).astype(jnp.float32), (n, k, count))
-    (weights, assignment), _ = lax.scan(improve, (start, jnp.zeros((n, count), jnp.int32)), length=iterations)
-    return weights.astype(points.dtype) @ points, assignment
+    start = (np.arange(count) == clusters * count // k).astype(np.float32)
+    state = _State(jnp.broadcast_to(start, (n, k, count)), -jnp.ones((n, count)), jnp.zeros((n, count)), 0)
+    if use_fast_path(fixed):  # stopping once nothing moves gives the same result, but an export cannot unroll it
+        state = lax.while_loop(
+            lambda s: (s.iteration < iterations) & jnp.any(s.assignment != s.previous), improve, state
+        )
+    else:
+        for _ in range(iterations):
+            state = improve(state)
+    return state.weights.astype(points.dtype) @ points, state.assignment.astype(jnp.int32)

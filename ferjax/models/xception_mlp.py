@@ -9,7 +9,7 @@ from ferjax.models.network import Network, Output
 
 
 def _separable(x: jax.Array, features: int, mode: Mode, *, ends_branch: bool = False) -> jax.Array:
-    """A residual branch ends without ReLU, and starts out faint, so that the deep network learns from its first steps."""
+    """A residual branch ends without ReLU, and starts out faint, so that the network learns from its first steps."""
     norm = BatchNorm(initial_scale=0.1) if ends_branch else BatchNorm(relu=True)
     return norm(Conv(features, 1)(DepthwiseConv()(x)), mode)
 
