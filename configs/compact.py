@@ -3,7 +3,7 @@
 python launch.py --config configs/compact.py[:quick|fer2013|nano]
 ferjax train --config compact:finetune --data FOLDER
 
-docs/models.md has each recipe's score, and its time on two CPU cores.
+docs/models.md has the shipped models' scores, with their hardware and time.
 """
 
 from ferjax.config import Augment, Config, Loss, Optimizer, Protocol
