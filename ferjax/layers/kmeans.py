@@ -34,8 +34,10 @@ def kmeans(points: jax.Array, k: int, iterations: int = 8) -> tuple[jax.Array, j
     def improve(state: _State) -> _State:
         inner = jnp.matmul(state.weights, gram, precision="highest")
         distances = jnp.sum(inner * state.weights, -1, keepdims=True) - 2 * inner
-        # The first nearest cluster, by two minima: `argmin` is not vectorised on a CPU.
-        assignment = jnp.where(distances <= distances.min(1, keepdims=True), clusters, np.float32(k)).min(1)
+        if use_fast_path(fixed):  # `argmin` is not vectorised on a CPU, and two minima give the same answer
+            assignment = jnp.where(distances <= distances.min(1, keepdims=True), clusters, np.float32(k)).min(1)
+        else:  # exports find what they must not round by looking for this operation
+            assignment = jnp.argmin(distances, 1).astype(jnp.float32)
         members = (assignment[:, None] == clusters).astype(jnp.float32)
         sizes = members.sum(-1, keepdims=True)
         weights = jnp.where(sizes > 0, members * (1 / jnp.maximum(sizes, 1)), state.weights)
