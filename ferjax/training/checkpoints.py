@@ -1,8 +1,10 @@
 """Orbax checkpoints: one unreplicated copy of the arrays, and a JSON record of the run so far."""
 
+import functools
 import logging
 import os
 import re
+import sys
 import zlib
 from pathlib import Path
 from typing import Any
@@ -28,12 +30,26 @@ def _checksums(arrays: dict[str, np.ndarray]) -> dict[str, int]:
     return {name: zlib.crc32(np.ascontiguousarray(array).data) for name, array in arrays.items()}
 
 
+@functools.cache
+def _silence_reported_errors() -> None:
+    """A failed read or write becomes one message. Without this, the libraries print tracebacks around it."""
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises
+    earlier = sys.unraisablehook
+
+    def hook(event: "sys.UnraisableHookArgs") -> None:
+        # When one array fails, Orbax closes its event loop. TensorStore's threads then report the others to that loop.
+        if not (event.object is None and str(event.exc_value) == "Event loop is closed"):
+            earlier(event)
+
+    sys.unraisablehook = hook
+
+
 class Checkpoints:
     """Each is written beside its final name and then renamed, so one that exists is whole."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the traceback of each error that it raises
+        _silence_reported_errors()
         options = ocp.CheckpointManagerOptions(
             max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
