@@ -16,7 +16,7 @@ def get_config() -> Config:
     return Config(
         model=Compact(),
         dataset="ferplus",
-        epochs=50,
+        epochs=100,
         batch_size=256,
         preprocessing=Preprocessing(standardize=True),
         optimizer=Optimizer("muon", learning_rate=0.02, schedule="linear", weight_decay=0.05),
@@ -28,8 +28,9 @@ def get_config() -> Config:
             shift=3,
             lighting=0.3,
             blur=0.12,
+            noise=0.15,
             erase=0.25,
-            oversample=0.08,
+            oversample=0.1,
         ),
         protocol=Protocol(views="mirror", prior_correction=0.1, calibrate=True),
     )

@@ -34,6 +34,7 @@ class Augment:
     brightness: Fraction = 0.0  # fraction of each pixel's value
     lighting: Amount = 0.0  # log of the gamma, and of a gain that runs across the face
     blur: Chance = 0.0  # chance of a Gaussian blur of up to 1.5 pixels
+    noise: Chance = 0.0  # chance of Gaussian noise of up to 12 grey levels, as from a camera in poor light
     erase: Chance = 0.0  # chance of covering a rectangle
     mixup: Chance = 0.0  # chance of blending in up to half of another image and its label
     oversample: Chance = 0.0  # repeat rare classes until each has this fraction of the largest's count

@@ -1,5 +1,8 @@
 """How XLA should compile the layers, and where it keeps what it has compiled."""
 
+import ctypes
+import functools
+import platform
 from typing import Any
 
 import jax
@@ -7,15 +10,32 @@ import jax
 from ferjax.files import cache_directory
 
 
+@functools.cache
+def _least_memory() -> dict[str, Any]:
+    """Order the operations for the least memory. XLA has renamed this option, and rejects one that it does not know."""
+    option: dict[str, Any] = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+    try:
+        jax.jit(lambda: None).lower().compile(option)
+    except jax.errors.JaxRuntimeError:
+        return {"xla_cpu_enable_concurrency_optimized_scheduler": False}
+    return option
+
+
 def compiler_options() -> dict[str, Any]:
     """Options for `jax.jit` that the CPU fast paths are tuned for. They change speed, not results."""
     if jax.default_backend() != "cpu":
         return {}
-    return {
+    return _least_memory() | {
         "xla_cpu_prefer_vector_width": 512,
         # Without this pass, `optimization_barrier` lasts until after fusion, and can keep two loops apart.
         "xla_disable_hlo_passes": "cse_barrier_expander",
     }
+
+
+def release_compiler_memory() -> None:
+    """Compiling a step frees hundreds of megabytes in small pieces, which glibc keeps until it is asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def cache_compilations() -> None:

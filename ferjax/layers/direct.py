@@ -32,7 +32,9 @@ def pointwise(x: jax.Array, matrix: jax.Array) -> jax.Array:
 def _pointwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
     x, matrix = saved
     rows, dy = x.reshape(-1, x.shape[-1]), dy.reshape(-1, dy.shape[-1])
-    return (dy @ matrix.T).reshape(x.shape), transposed(rows) @ dy
+    fewer_to_move = dy.size + matrix.size < rows.size
+    d_matrix = transposed(transposed(dy) @ rows) if fewer_to_move else transposed(rows) @ dy
+    return (dy @ matrix.T).reshape(x.shape), d_matrix
 
 
 pointwise.defvjp(lambda x, matrix: (pointwise(x, matrix), (x, matrix)), _pointwise_backward)

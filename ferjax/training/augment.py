@@ -16,6 +16,9 @@ def augment(key: jax.Array, image: jax.Array, how: Augment, crop: int) -> jax.Ar
         across = jnp.linspace(-0.5, 0.5, len(image))
         gain = jnp.exp(how.lighting * (light[0] * across + light[1] * across[:, None]))
         image = 255 * gain * (image / 255) ** jnp.exp(how.lighting * light[2])
+    if how.noise:
+        level = jnp.where(jnp.abs(light[4]) < how.noise, 12 * jnp.abs(light[5]), 0)
+        image += level * jax.random.normal(jax.random.fold_in(key, 2), image.shape)
     image = jnp.clip(image * (1 + how.brightness * light[3]), 0, 255)
     if how.erase:
         image = jnp.where((jnp.abs(erase[0]) < how.erase) & _rectangle(len(image), erase[1:]), image.mean(), image)

@@ -13,15 +13,15 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ferjax.errors import FerjaxError
-from ferjax.layers.compilation import cache_compilations, compiler_options
+from ferjax.layers.compilation import cache_compilations, compiler_options, release_compiler_memory
 
 logger = logging.getLogger(__name__)
 
 AXIS = "batch"
 _MOST_CPU_DEVICES = 8  # each holds its own copy of the weights and data; XLA's threads use any further cores
 _FEWEST_CPU_EXAMPLES = 8
-# Every replica repeats the optimiser's work and memory, and large products spread well over threads anyway.
-_LARGE_NETWORK, _CORES_FOR_A_LARGE_NETWORK = 10_000_000, 4
+# Every replica repeats the optimiser's work and memory. Past this many parameters in all, each gets several cores.
+_CPU_PARAMETERS, _CORES_FOR_A_LARGE_NETWORK = 60_000_000, 4
 
 
 def _cores() -> int:
@@ -77,7 +77,7 @@ class Replicas:
         on_cpu = devices[0].platform == "cpu"
         most = len(devices)
         if on_cpu:
-            spare = _cores() // _CORES_FOR_A_LARGE_NETWORK if parameters > _LARGE_NETWORK else most
+            spare = max(_CPU_PARAMETERS // parameters, _cores() // _CORES_FOR_A_LARGE_NETWORK)
             most = max(min(most, spare, batch_size // _FEWEST_CPU_EXAMPLES), 1)
         count = max(count for count in range(1, most + 1) if batch_size % count == 0)
         if count < most and not on_cpu:
@@ -99,14 +99,20 @@ class Replicas:
             return f"{_cores() * jax.process_count()}-core {platform.machine()} CPU{devices}, float32"
         return f"{self.total} x {self.devices[0].device_kind}, bfloat16"
 
-    def replicate(self, tree: Any) -> Any:
+    def shapes(self, tree: Any) -> Any:
+        """What `replicate` would return, without the memory."""
         sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), AXIS), jax.P(AXIS))
+        count = len(self.devices)
+        return jax.tree.map(lambda a: jax.ShapeDtypeStruct((count, *a.shape), a.dtype, sharding=sharding), tree)
 
-        def place(leaf: Any) -> jax.Array:
-            copies = [jax.device_put(np.asarray(leaf)[None], device, may_alias=False) for device in self.devices]
-            return jax.make_array_from_single_device_arrays((len(copies), *np.shape(leaf)), sharding, copies)
+    def replicate(self, tree: Any) -> Any:
+        def place(leaf: Any, like: jax.ShapeDtypeStruct) -> jax.Array:
+            # On a CPU the first put may only borrow NumPy's memory, which a step cannot update in place.
+            borrowed = jax.device_put(np.asarray(leaf)[None], self.devices[0])
+            copies = jax.block_until_ready([jax.device_put(borrowed, d, may_alias=False) for d in self.devices])
+            return jax.make_array_from_single_device_arrays(like.shape, like.sharding, copies)
 
-        return jax.tree.map(place, tree)
+        return jax.tree.map(place, tree, self.shapes(tree))
 
     @staticmethod
     def first(tree: Any) -> Any:
@@ -124,4 +130,6 @@ class Replicas:
         if jax.process_count() > 1:  # only the plain call joins each host's arrays into global ones
             return jax.pmap(function, AXIS, donate_argnums=donated)
         mapped = jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donated)
-        return mapped.lower(*arguments).compile(compiler_options())
+        compiled = mapped.lower(*arguments).compile(compiler_options())
+        release_compiler_memory()
+        return compiled

@@ -66,10 +66,11 @@ class Trainer:
         self._logits: Any = None
 
     def start(self, state: State) -> None:
-        """Put a state on the devices, and compile the step."""
-        self._state = self.replicas.replicate(state)
+        """Compile the step, and then put a state on the devices, so that the two do not need memory at once."""
         nothing = np.zeros((0, self.task.config.batch_size), np.int32)
-        self._steps = self.replicas.compile(self.learner.steps, *self._arguments(nothing), donate_first=True)
+        arguments = self.replicas.shapes(state), *self._arguments(nothing)
+        self._steps = self.replicas.compile(self.learner.steps, *arguments, donate_first=True)
+        self._state = self.replicas.replicate(state)
 
     @property
     def state(self) -> State:
@@ -79,11 +80,11 @@ class Trainer:
     def _arguments(self, rows: np.ndarray) -> tuple[Any, ...]:
         padded = np.pad(rows, ((0, MOST_STEPS_PER_CALL - len(rows)), (0, 0)))
         paired = np.stack([self.replicas.share(padded), self.replicas.share(np.roll(padded, 1, 1))], 2)
-        return self._state, self._data, paired, np.full(len(paired), len(rows), np.int32)
+        return self._data, paired, np.full(len(paired), len(rows), np.int32)
 
     def advance(self, rows: np.ndarray) -> np.ndarray:
         """Take one step for each batch of `rows` [steps, batch]. Returns [steps, 2] losses and accuracies."""
-        self._state, measures = self._steps(*self._arguments(rows))
+        self._state, measures = self._steps(self._state, *self._arguments(rows))
         return self.replicas.first(measures)[: len(rows)]
 
     def validation_logits(self) -> np.ndarray:
@@ -97,8 +98,10 @@ class Trainer:
         return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]
 
     def initial_state(self, variables: Variables) -> State:
-        moments = jax.jit(self.learner.optimizer.init)(
-            optimizers.trainable(variables["params"], self.task.config.freeze_trunk)
+        """Every optimiser here starts from zeros, and NumPy's take no memory until they are written."""
+        params = optimizers.trainable(variables["params"], self.task.config.freeze_trunk)
+        moments = jax.tree.map(
+            lambda a: np.zeros(a.shape, a.dtype), jax.eval_shape(self.learner.optimizer.init, params)
         )
         average = variables if self.task.config.optimizer.average else None
         return State(np.zeros((), np.int32), variables, moments, average)
