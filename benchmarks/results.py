@@ -9,6 +9,7 @@ import argparse
 import csv
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from ferjax.config_files import flatten, load_config
 from ferjax.evaluation import compare
 from ferjax.evaluation.results import read_results
 from ferjax.evaluation.summary import duration
+from ferjax.experiments.run_directory import RunDirectory
 from ferjax.files import write_json
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -40,6 +42,7 @@ ROWS = {
     "xception_mlp:jaffe": 20,
     "xception_mlp:jaffe,paper_folds": 20,
 }
+SAME_CNN = ("feature_clustering:k_sweep", "feature_clustering:svm")
 
 
 def name_of(config: str) -> str:
@@ -50,8 +53,22 @@ def run(configs: list[str], full: bool) -> None:
     for config in configs:
         epochs = None if full else ROWS.get(config)
         length = [f"--config.epochs={epochs}"] if epochs else []
+        if config in SAME_CNN:
+            reuse_cnn(config, [word.removeprefix("--config.") for word in length])
         subprocess.run([sys.executable, "-m", "ferjax", "train", "--config", config, *length], check=True)
         keep(Path("runs", name_of(config)))
+
+
+def reuse_cnn(config: str, overrides: list[str]) -> None:
+    """Start a variant's run with the main row's finished first stage, which it would only train again."""
+    main, workdir = Path("runs", "feature_clustering"), Path("runs", name_of(config))
+    stage = Path("checkpoints", "cnn.npz")
+    if workdir.exists() or not (main / stage).exists():
+        return
+    stored = json.loads((main / "config.json").read_bytes())
+    if stored["config"] == flatten(load_config("feature_clustering", overrides)):
+        with RunDirectory.claim(workdir, flatten(load_config(config, overrides)), stored["data"], 0):
+            shutil.copyfile(main / stage, workdir / stage)
 
 
 def keep(workdir: Path) -> None:

@@ -23,6 +23,8 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
         yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())  # or a power cut could keep the new name and lose the content
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """The two data sets that can be downloaded. Only a file with the published checksum enters the cache."""
 
+import functools
 import hashlib
 import logging
 import shutil
@@ -13,19 +14,16 @@ from ferjax.files import cache_directory, replacing
 
 _logger = logging.getLogger(__name__)
 
-KAGGLE_API = "https://api.kaggle.com"
 FER2013_HANDLE = "deadskull7/fer2013"
 FER2013_MD5 = "f8428a1edbd21e88f42c73edd2a14f95"
 FERPLUS_URL = "https://raw.githubusercontent.com/microsoft/FERPlus/master/fer2013new.csv"
 FERPLUS_SHA256 = "9206e20d62f56475939f516847d61753e4860caeac9718b560129541b776fc2c"
-TIMEOUT = 5.0  # seconds
+TIMEOUTS = 5.0, 20.0  # seconds to connect, and of silence afterwards
 
 
 def fer2013() -> Path:
-    """`fer2013.csv` in the cache, downloaded from Kaggle unless it is there."""
+    """Download `fer2013.csv` from Kaggle into the cache."""
     path = cache_directory("downloads") / "fer2013.csv"
-    if path.exists():
-        return path
     _logger.info("Downloading FER2013 from Kaggle into %s.", path.parent)
     try:
         with replacing(path) as scratch:
@@ -38,12 +36,10 @@ def fer2013() -> Path:
 def ferplus() -> Path:
     """`fer2013new.csv` in the cache, downloaded from Microsoft's repository unless it is there."""
     path = cache_directory("downloads") / "fer2013new.csv"
-    if path.exists():
-        return path
     import pooch
 
     try:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUT)
+        downloader = pooch.HTTPDownloader(timeout=TIMEOUTS)
         pooch.retrieve(FERPLUS_URL, f"sha256:{FERPLUS_SHA256}", path.name, path.parent, downloader=downloader)
     except (OSError, ValueError) as error:
         raise _failure(path, "https://github.com/microsoft/FERPlus", error) from None
@@ -51,10 +47,15 @@ def ferplus() -> Path:
 
 
 def _from_kaggle(target: Path) -> None:
+    from unittest import mock
+
     import requests
 
-    requests.head(KAGGLE_API, timeout=TIMEOUT)  # kagglehub sets no timeout, and would hang behind a firewall
-    with redirect_stdout(sys.stderr), tempfile.TemporaryDirectory(dir=target.parent) as folder:
+    # kagglehub sends its requests with no timeout, and would hang behind a firewall or on a stalled transfer.
+    timed = mock.patch.object(
+        requests.Session, "send", functools.partialmethod(requests.Session.send, timeout=TIMEOUTS)
+    )
+    with timed, redirect_stdout(sys.stderr), tempfile.TemporaryDirectory(dir=target.parent) as folder:
         import kagglehub  # its logger takes the standard output of this moment
 
         # On Colab and Kaggle the result lies in a read-only mount, not in `folder`.
@@ -70,7 +71,7 @@ def _failure(path: Path, page: str, error: Exception) -> FerjaxError:
     import requests
 
     if isinstance(error, requests.ConnectionError | requests.Timeout):
-        cause = "the server cannot be reached"
+        cause = "the server cannot be reached, or fell silent"
     elif isinstance(error, requests.exceptions.ChunkedEncodingError):
         cause = "the transfer was cut short"
     else:

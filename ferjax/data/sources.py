@@ -12,6 +12,7 @@ from ferjax.data import archives, catalogue, downloads, drawn, fer_csv, ferplus,
 from ferjax.data.cache import cached
 from ferjax.data.dataset import Dataset, part_named
 from ferjax.errors import FerjaxError, unknown_name
+from ferjax.files import cache_directory
 from ferjax.labels import EXPRESSIONS, canonical
 
 _logger = logging.getLogger(__name__)
@@ -70,16 +71,21 @@ def _is_table(path: Path) -> bool:
     return path.name.lower().endswith(_TABLE_SUFFIXES) and path.is_file()
 
 
-def _find(name: str, beside: Path | None = None) -> Path:
-    """A published set: beside a file, under `$FERJAX_DATA`, in the cache, or else downloaded."""
-    if beside and (path := catalogue.known_sets(_entries(beside.parent)).get(name)):
-        return path
+def find_local(name: str) -> Path | None:
+    """A published set under `$FERJAX_DATA` or in the cache."""
     if variable := os.environ.get("FERJAX_DATA"):
         root = Path(variable).expanduser()
         if not root.is_dir():
             raise FerjaxError(f"$FERJAX_DATA is {variable}, which is not a folder.")
         if path := (catalogue.known_sets([root]) | catalogue.known_sets(_entries(root))).get(name):
             return path
+    return catalogue.known_sets(_entries(cache_directory("downloads"))).get(name)
+
+
+def _find(name: str, beside: Path | None = None) -> Path:
+    """A published set: beside a file, elsewhere on this machine, or else downloaded."""
+    if path := (beside and catalogue.known_sets(_entries(beside.parent)).get(name)) or find_local(name):
+        return path
     if download := {"fer2013": downloads.fer2013, "ferplus": downloads.ferplus}.get(name):
         return download()
     raise FerjaxError(

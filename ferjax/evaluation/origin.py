@@ -25,16 +25,26 @@ class Origin:
         return data is None or (self.source is not None and Path(data).resolve() == Path(self.source).resolve())
 
 
-def read_origin(model: str | Path) -> Origin:
-    """A run directory records everything, a `.npz` file the data set's name, and an ONNX file nothing."""
-    path = locate(model)
+def _manifest_text(path: Path) -> str | None:
+    """None for an ONNX file that ferjax did not write."""
     if path.suffix.lower() == ".onnx":
-        return Origin(str(model))
+        import onnx
+
+        return {p.key: p.value for p in onnx.load(path, load_external_data=False).metadata_props}.get("manifest")
     with np.load(path, allow_pickle=False) as arrays:
-        manifest = Manifest.from_json(str(arrays["manifest"]))
-    run = path.parent
+        return str(arrays["manifest"])
+
+
+def read_origin(model: str | Path) -> Origin:
+    """A run directory records everything, and a `.npz` file or an export only the data set's name."""
+    path = locate(model)
+    text, run = _manifest_text(path), path.parent
+    if text is None:
+        return Origin(str(model))
+    manifest = Manifest.from_json(text)
     if path.name != MODEL_FILE or not (run / "split.json").is_file():
-        return Origin(manifest.name, manifest.trained_on, manifest.trained_on if manifest.trained_on in NAMES else None)
+        name = str(model) if path.suffix.lower() == ".onnx" else manifest.name
+        return Origin(name, manifest.trained_on, manifest.trained_on if manifest.trained_on in NAMES else None)
     config = read_json(run / "config.json")
     check_format_version(config["format_version"], str(run))
     results = read_results(run) if (run / RESULTS_FILE).is_file() else {}

@@ -1,15 +1,12 @@
 """The images that exports are checked and calibrated on."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ferjax import data
-from ferjax.data.catalogue import known_sets
 from ferjax.data.drawn import draw_faces
-from ferjax.files import cache_directory
+from ferjax.data.sources import find_local
 
 _CHECKED = 300
 _CALIBRATED = 512
@@ -37,12 +34,8 @@ def find_samples(trained_on: str, source: str | None) -> Samples:
 
 
 def _own(name: str) -> data.Dataset | None:
-    """A published set, from the places where `data.load` would look before it downloads."""
+    """The model's own data, unless that would take a download."""
     if name == "demo":
         return data.load(name)
     name = "fer2013" if name == "ferplus" else name  # the same images
-    for place in filter(None, (os.environ.get("FERJAX_DATA"), str(cache_directory("downloads")))):
-        folder = Path(place).expanduser()
-        if path := known_sets([folder, *sorted(folder.glob("*"))]).get(name):
-            return data.load(name, path)
-    return None
+    return data.load(name, path) if (path := find_local(name)) else None

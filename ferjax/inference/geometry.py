@@ -65,7 +65,15 @@ def cut(pixels: np.ndarray, square: Square, size: int) -> np.ndarray:
     cosine, sine = (square.side / samples * turn(square.tilt) for turn in (math.cos, math.sin))
     first = 0.5 / samples - 0.5
     x, y = square.offset(first, first)
-    to_image = np.array([[cosine, -sine, x - 0.5], [sine, cosine, y - 0.5]])
+    rows, columns = _around(square.y, square.side, pixels.shape[0]), _around(square.x, square.side, pixels.shape[1])
+    to_image = np.array([[cosine, -sine, x - columns.start - 0.5], [sine, cosine, y - rows.start - 0.5]])
+    pixels = pixels[rows, columns]  # OpenCV refuses to warp an image with a side of 32,767 pixels, as a panorama has
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     sampled = cv2.warpAffine(pixels, to_image, (samples, samples), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return sampled if samples == size else cv2.resize(sampled, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def _around(centre: float, side: float, length: int) -> slice:
+    """The pixels along one axis that a square can touch at any tilt, and at least the nearest one."""
+    start = min(max(int(centre - side) - 2, 0), length - 1)
+    return slice(start, max(int(centre + side) + 2, start + 1))

@@ -11,17 +11,24 @@ from ferjax.data.drawn import draw_faces
 VOTES_HEADER = "Usage,Image name,neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,unknown,NF"
 
 
+@pytest.fixture
+def point_downloads_at(monkeypatch):
+    def point(port):
+        monkeypatch.setattr("kagglesdk.kaggle_http_client.get_endpoint", lambda _: f"http://127.0.0.1:{port}")
+        monkeypatch.setattr(downloads, "FERPLUS_URL", f"http://127.0.0.1:{port}/votes")
+
+    return point
+
+
 @pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path_factory):
+def offline(point_downloads_at, monkeypatch, tmp_path_factory):
     """An empty cache, no `$FERJAX_DATA`, and downloads aimed at a port of our own that takes no connections."""
     monkeypatch.setenv("FERJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("FERJAX_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        monkeypatch.setattr(downloads, "KAGGLE_API", url)
-        monkeypatch.setattr(downloads, "FERPLUS_URL", url)
+        point_downloads_at(closed.getsockname()[1])
         yield
 
 

@@ -5,7 +5,6 @@ import io
 import json
 import socket
 import threading
-import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,9 +16,6 @@ from ferjax.files import cache_directory
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.send_error(404)
-
     def do_GET(self):
         self.server.requests += 1
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -34,7 +30,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body[:100] if fault == "cut short" else body)
+        self.wfile.write(body[:100] if fault in ("cut short", "stalled") else body)
+        if fault == "stalled":
+            self.rfile.read(1)  # until the client gives up
 
     do_POST = do_GET
 
@@ -50,19 +48,16 @@ def zipped(content):
 
 
 @pytest.fixture
-def server(rows, vote_rows, write_csv, tmp_path, monkeypatch):
+def server(rows, vote_rows, write_csv, tmp_path, monkeypatch, point_downloads_at):
     faces, votes = write_csv(rows, "a/faces").read_bytes(), write_csv(vote_rows, "a/votes").read_bytes()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.fault, server.requests = None, 0
         server.files = {"DownloadDataset": lambda extra: zipped(faces + extra), "votes": lambda extra: votes + extra}
-        url = f"http://127.0.0.1:{server.server_port}"
         for variable in ("KAGGLE_API_TOKEN", "KAGGLE_USERNAME", "KAGGLE_KERNEL_RUN_TYPE", "TBE_RUNTIME_ADDR"):
             monkeypatch.delenv(variable, raising=False)
         for variable in ("HOME", "KAGGLE_CONFIG_DIR", "KAGGLEHUB_CACHE"):
             monkeypatch.setenv(variable, str(tmp_path))
-        monkeypatch.setattr("kagglesdk.kaggle_http_client.get_endpoint", lambda _: url)
-        monkeypatch.setattr(downloads, "KAGGLE_API", url)
-        monkeypatch.setattr(downloads, "FERPLUS_URL", f"{url}/votes")
+        point_downloads_at(server.server_port)
         monkeypatch.setattr(downloads, "FER2013_MD5", hashlib.md5(faces).hexdigest())
         monkeypatch.setattr(downloads, "FERPLUS_SHA256", hashlib.sha256(votes).hexdigest())
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -83,10 +78,15 @@ def test_only_the_votes_are_fetched_for_a_users_fer2013(server, rows, write_csv,
 
 
 @pytest.mark.parametrize("name", ["fer2013", "ferplus"])
-@pytest.mark.parametrize(("fault", "cause"), [("cut short", "cut short"), ("wrong hash", "hash"), ("not found", "404")])
-def test_a_failed_download_leaves_nothing_and_can_be_repeated(name, fault, cause, server):
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("cut short", "cut short"), ("stalled", "silent"), ("wrong hash", "hash"), ("not found", "404")],
+)
+def test_a_failed_download_leaves_nothing_and_can_be_repeated(name, fault, cause, server, monkeypatch):
     server.fault = fault
-    with pytest.raises(FerjaxError, match=rf"{cause}.*\n.*--data"):
+    with monkeypatch.context() as patch, pytest.raises(FerjaxError, match=rf"{cause}.*\n.*--data"):
+        if fault == "stalled":
+            patch.setattr(downloads, "TIMEOUTS", (5, 0.3))
         load(name)
     assert not list(cache_directory("downloads").iterdir())
     server.fault = None
@@ -95,16 +95,14 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(name, fault, cause
 
 @pytest.mark.parametrize("name", ["fer2013", "ferplus"])
 def test_no_network(name):
-    with pytest.raises(FerjaxError, match=r"cannot be reached.\n.*\$FERJAX_DATA"):
+    with pytest.raises(FerjaxError, match=r"cannot be reached.*\n.*\$FERJAX_DATA"):
         load(name)
 
 
-@pytest.mark.parametrize(("name", "setting"), [("fer2013", "KAGGLE_API"), ("ferplus", "FERPLUS_URL")])
-def test_a_server_that_never_answers(name, setting, monkeypatch):
-    monkeypatch.setattr(downloads, "TIMEOUT", 0.1)
+@pytest.mark.parametrize("name", ["fer2013", "ferplus"])
+def test_a_server_that_never_answers(name, monkeypatch, point_downloads_at):
+    monkeypatch.setattr(downloads, "TIMEOUTS", (0.1, 0.1))
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setattr(downloads, setting, f"http://127.0.0.1:{silent.getsockname()[1]}")
-        start = time.monotonic()
-        with pytest.raises(FerjaxError, match="cannot be reached"):
+        point_downloads_at(silent.getsockname()[1])
+        with pytest.raises(FerjaxError, match="fell silent"):
             load(name)
-    assert time.monotonic() - start < 10

@@ -9,7 +9,8 @@ import pytest
 from ferjax import loading
 from ferjax.cli import main
 from ferjax.data import load
-from ferjax.manifest import Manifest
+from ferjax.evaluation.origin import read_origin
+from ferjax.manifest import SHIPPED, Manifest
 
 LABELS = ("happy", "angry")  # 3 and 0 in FER2013's numbering
 USAGE = ["Training"] * 6 + ["PublicTest"] * 2 + ["PrivateTest"] * 4
@@ -132,6 +133,11 @@ def test_a_training_runs_files_are_never_replaced(run, refusal, tmp_path):
         assert (out / "results.json").read_text() == before
     (run / "results.json").unlink()  # a run in progress must not be marked as finished either
     assert "Choose another --out" in refusal(run, "--out", run)
+
+
+def test_an_export_knows_the_data_that_its_model_was_trained_on():
+    origin = read_origin(SHIPPED / "nano.onnx")
+    assert (origin.trained_on, origin.dataset, origin.split) == ("ferplus", "ferplus", None)
 
 
 def test_faults_are_named(run, refusal, tmp_path):

@@ -206,9 +206,9 @@ def test_other_settings_contents_or_writers_are_refused(predict, album, make_mod
 def test_a_stopped_video_keeps_its_results_and_continues(start, predict, scenes, stop):
     scenes.video("long.mp4", [scenes.portrait[68:164, 176:272]] * 1500)
     words = ["long.mp4", "--cropped", "--out", "out.jsonl"]
-    process = start(
-        "predict", *words, "--annotate", "seen", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a child would inherit an ignored signal
+    process = start("predict", *words, "--annotate", "seen")
+    signal.signal(signal.SIGINT, handler)
     while process.poll() is None and not (Path("out.jsonl").exists() and Path("out.jsonl").stat().st_size > 5000):
         time.sleep(0.005)
     process.send_signal(getattr(signal, stop))

@@ -63,6 +63,15 @@ def test_cutting_agrees_with_pillow(scenes):
     assert np.abs(cut(scenes.portrait, Square(224, 116, 144, math.radians(20)), 48) - expected).mean() < 1
 
 
+def test_cutting_from_the_far_end_of_a_panorama_and_past_its_edge(scenes):
+    strip = scenes.portrait[60:180]
+    panorama = np.pad(strip, ((0, 0), (40_000, 0), (0, 0)))
+    for x, y in ((224, 60), (500, 0), (700, -200)):
+        near, far = (cut(image, Square(x + left, y, 96, 0.3), 48) for image, left in ((strip, 0), (panorama, 40_000)))
+        assert np.abs(near.astype(int) - far).max() <= 1
+    assert np.all(far == strip[0, -1])
+
+
 def test_the_network_agrees_with_opencv(yunet, recognizer, scenes):
     reference = cv2.FaceDetectorYN.create(str(yunet), "", (512, 512)).detect(scenes.portrait[..., ::-1].copy())[1][0]
     scores, points = recognizer.detector._run(scenes.portrait, 0.5)

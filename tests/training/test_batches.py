@@ -67,12 +67,12 @@ def test_rotation_spans_its_range():
 
 
 @pytest.mark.parametrize(
-    "field", ["zoom", "stretch", "shift", "perspective", "brightness", "lighting", "blur", "erase"]
+    "field", ["zoom", "stretch", "shift", "perspective", "brightness", "lighting", "blur", "noise", "erase"]
 )
 def test_each_change_acts_and_stays_in_range(field):
     faces = augmented(Augment(**{field: 0.5}))
     changed = np.mean(np.abs(faces - FACE).max((1, 2)) > 0.01)
-    assert changed == pytest.approx(0.5 if field in ("blur", "erase") else 1, abs=0.12)
+    assert changed == pytest.approx(0.5 if field in ("blur", "noise", "erase") else 1, abs=0.12)
     assert 0 <= faces.min() <= faces.max() <= 255
 
 

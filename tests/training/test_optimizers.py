@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -58,3 +59,10 @@ def test_muon_equals_optax_s_reference(shape):
     ours, reference = scale_by_muon(0.9), optax.contrib.scale_by_muon(beta=0.9, weight_dimension_numbers=layout)
     got, expected = (muon.update(kernel, muon.init(kernel))[0] for muon in (ours, reference))
     np.testing.assert_allclose(got, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["adam", "sgd", "muon"])
+def test_every_optimiser_starts_from_zeros_as_the_trainer_assumes(name):
+    params = {"kernel": jnp.ones((3, 3, 2, 4)), "bias": jnp.ones(4)}
+    moments = jax.tree.leaves(optimizer(Optimizer(name, weight_decay=0.1, clip=1), lambda _: 0.1).init(params))
+    assert moments and not any(np.any(moment) for moment in moments)

@@ -1,0 +1,37 @@
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+
+from ferjax.training import devices
+from ferjax.training.devices import Replicas
+
+
+@pytest.mark.parametrize(
+    ("cores", "batch_size", "parameters", "expected"),
+    [
+        (2, 128, 630_000, 2),
+        (6, 128, 630_000, 4),
+        (10, 128, 630_000, 8),
+        (64, 128, 630_000, 8),
+        (6, 96, 630_000, 6),
+        (8, 16, 630_000, 2),
+        (8, 127, 630_000, 1),
+        (2, 128, 36_000_000, 1),
+        (16, 128, 36_000_000, 4),
+    ],
+)
+def test_the_cpu_devices_divide_the_batch(monkeypatch, cores, batch_size, parameters, expected):
+    monkeypatch.setattr(devices, "_cores", lambda: cores)
+    monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(platform="cpu")] * min(cores, 8))
+    assert len(Replicas.choose(batch_size, parameters).devices) == expected
+
+
+def test_a_replicated_array_is_a_copy_that_a_step_updates_in_place():
+    replicas, original = Replicas(jax.local_devices()[:1]), np.asarray(jax.numpy.ones(4096))
+    placed = replicas.replicate(original)
+    address = placed.unsafe_buffer_pointer()
+    updated = replicas.compile(lambda x: x + 1, replicas.shapes(original), donate_first=True)(placed)
+    assert updated.unsafe_buffer_pointer() == address != original.ctypes.data
+    assert np.all(original == 1) and np.all(replicas.first(updated) == 2)
