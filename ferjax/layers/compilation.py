@@ -32,7 +32,7 @@ def compiler_options() -> dict[str, Any]:
     }
 
 
-def release_compiler_memory() -> None:
+def release_freed_memory() -> None:
     """Compiling a step frees hundreds of megabytes in small pieces, which glibc keeps until it is asked."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -23,6 +23,11 @@ def transposed(x: jax.Array) -> jax.Array:
     return lax.optimization_barrier(lax.optimization_barrier(x).swapaxes(-1, -2))
 
 
+def _together(dx: jax.Array, d_weights: jax.Array) -> _Pair:
+    """XLA would put off every weight's gradient until the end, and keep what each is made from until then."""
+    return lax.optimization_barrier((dx, d_weights))
+
+
 @jax.custom_vjp
 def pointwise(x: jax.Array, matrix: jax.Array) -> jax.Array:
     """[..., in] @ [in, out]."""
@@ -34,7 +39,8 @@ def _pointwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
     rows, dy = x.reshape(-1, x.shape[-1]), dy.reshape(-1, dy.shape[-1])
     fewer_to_move = dy.size + matrix.size < rows.size
     d_matrix = transposed(transposed(dy) @ rows) if fewer_to_move else transposed(rows) @ dy
-    return (dy @ matrix.T).reshape(x.shape), d_matrix
+    dx, d_matrix = _together(dy @ matrix.T, d_matrix)
+    return dx.reshape(x.shape), d_matrix
 
 
 pointwise.defvjp(lambda x, matrix: (pointwise(x, matrix), (x, matrix)), _pointwise_backward)
@@ -105,7 +111,7 @@ def _depthwise_backward(saved: _Pair, dy: jax.Array) -> _Pair:
     # Summing image by image keeps the products in cache, and leaves XLA's slow reduction only one image to do.
     totals, _ = lax.scan(add_image, [jnp.zeros_like(x[:1])] * window.size**2, (x, dy))
     dk = jnp.concatenate(totals).sum((1, 2))
-    return depthwise(dy, jnp.flip(kernel, (0, 1))), dk.reshape(kernel.shape)
+    return _together(depthwise(dy, jnp.flip(kernel, (0, 1))), dk.reshape(kernel.shape))
 
 
 depthwise.defvjp(lambda x, kernel: (depthwise(x, kernel), (x, kernel)), _depthwise_backward)

@@ -13,15 +13,15 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ferjax.errors import FerjaxError
-from ferjax.layers.compilation import cache_compilations, compiler_options, release_compiler_memory
+from ferjax.layers.compilation import cache_compilations, compiler_options, release_freed_memory
 
 logger = logging.getLogger(__name__)
 
 AXIS = "batch"
 _MOST_CPU_DEVICES = 8  # each holds its own copy of the weights and data; XLA's threads use any further cores
 _FEWEST_CPU_EXAMPLES = 8
-# Every replica repeats the optimiser's work and memory. Past this many parameters in all, each gets several cores.
-_CPU_PARAMETERS, _CORES_FOR_A_LARGE_NETWORK = 60_000_000, 4
+# Every replica repeats the optimiser's work and memory, and large products spread well over threads anyway.
+_LARGE_NETWORK, _CORES_FOR_A_LARGE_NETWORK = 10_000_000, 4
 
 
 def _cores() -> int:
@@ -77,7 +77,7 @@ class Replicas:
         on_cpu = devices[0].platform == "cpu"
         most = len(devices)
         if on_cpu:
-            spare = max(_CPU_PARAMETERS // parameters, _cores() // _CORES_FOR_A_LARGE_NETWORK)
+            spare = _cores() // _CORES_FOR_A_LARGE_NETWORK if parameters > _LARGE_NETWORK else most
             most = max(min(most, spare, batch_size // _FEWEST_CPU_EXAMPLES), 1)
         count = max(count for count in range(1, most + 1) if batch_size % count == 0)
         if count < most and not on_cpu:
@@ -114,6 +114,23 @@ class Replicas:
 
         return jax.tree.map(place, tree, self.shapes(tree))
 
+    @property
+    def for_reading(self) -> "Replicas":
+        """Where to run what changes nothing. CPU devices share their memory, so all of them can, with no copies."""
+        return Replicas(jax.local_devices()) if self.devices[0].platform == "cpu" else self
+
+    def borrow(self, replicated: Any) -> Any:
+        """Arrays that are replicated on some of these devices, as seen from all of them. Only for reading."""
+
+        def widen(leaf: jax.Array) -> jax.Array:
+            if len(leaf) == len(self.devices):
+                return leaf
+            one = self.first(leaf)
+            views, like = [jax.device_put(one[None], device) for device in self.devices], self.shapes(one)
+            return jax.make_array_from_single_device_arrays(like.shape, like.sharding, views)
+
+        return jax.tree.map(widen, replicated)
+
     @staticmethod
     def first(tree: Any) -> Any:
         """One replica, as NumPy arrays. On a CPU they share its memory, so copy what must outlive the next step."""
@@ -130,6 +147,8 @@ class Replicas:
         if jax.process_count() > 1:  # only the plain call joins each host's arrays into global ones
             return jax.pmap(function, AXIS, donate_argnums=donated)
         mapped = jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donated)
-        compiled = mapped.lower(*arguments).compile(compiler_options())
-        release_compiler_memory()
+        lowered = mapped.lower(*arguments)
+        release_freed_memory()
+        compiled = lowered.compile(compiler_options())
+        release_freed_memory()
         return compiled

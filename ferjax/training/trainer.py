@@ -1,6 +1,7 @@
 """A network in training: its state and data on the devices, and the compiled programs that act on them."""
 
 import math
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 
 from ferjax.config import Config
+from ferjax.layers.compilation import release_freed_memory
 from ferjax.models.trained import Variables, variable_shapes
 from ferjax.training import optimizers
 from ferjax.training.devices import AXIS, Replicas
@@ -70,7 +72,7 @@ class Trainer:
         nothing = np.zeros((0, self.task.config.batch_size), np.int32)
         arguments = self.replicas.shapes(state), *self._arguments(nothing)
         self._steps = self.replicas.compile(self.learner.steps, *arguments, donate_first=True)
-        self._state = self.replicas.replicate(state)
+        self._state, self._warm = self.replicas.replicate(state), False
 
     @property
     def state(self) -> State:
@@ -85,16 +87,21 @@ class Trainer:
     def advance(self, rows: np.ndarray) -> np.ndarray:
         """Take one step for each batch of `rows` [steps, batch]. Returns [steps, 2] losses and accuracies."""
         self._state, measures = self._steps(self._state, *self._arguments(rows))
+        while not self._warm:  # XLA builds its matrix products as it first runs them, and frees much on the way
+            release_freed_memory()
+            time.sleep(0.05)
+            self._warm = measures.is_ready()
         return self.replicas.first(measures)[: len(rows)]
 
     def validation_logits(self) -> np.ndarray:
         """[len(task.validation), classes]. The last batch is padded, and the padding's results are dropped."""
-        rows, devices = self.task.validation, len(self.replicas.devices)
+        spread = self.replicas.for_reading
+        rows, devices = self.task.validation, len(spread.devices)
         most = _CPU_VALIDATION_BATCH if jax.default_backend() == "cpu" else _VALIDATION_BATCH
         size = min(most, math.ceil(len(rows) / devices))
         padded = np.pad(rows, (0, -len(rows) % (devices * size))).astype(np.int32).reshape(devices, -1, size)
-        arguments = self._state.model, self._data.inputs, padded
-        self._logits = self._logits or self.replicas.compile(self.learner.logits, *arguments)
+        arguments = spread.borrow(self._state.model), spread.borrow(self._data.inputs), padded
+        self._logits = self._logits or spread.compile(self.learner.logits, *arguments)
         return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]
 
     def initial_state(self, variables: Variables) -> State:
