@@ -4,18 +4,23 @@ Needs FER+, CK+ and JAFFE under $FERJAX_DATA.
 """
 
 import argparse
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from ferjax.data import Dataset, Part, load
 from ferjax.evaluation.metrics import score
 from ferjax.evaluation.predictions import predict
 from ferjax.labels import EXPRESSIONS
 from ferjax.loading import Classifier, load_classifier
+from ferjax.manifest import locate
+from ferjax.models.trained import TrainedModel
 
 Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
@@ -69,11 +74,30 @@ def print_table(title: str, columns: list[str], rows: dict[str, list[float | Non
         print(f"| {name} | {' | '.join('' if value is None else format(value, form) for value in values)} |")
 
 
+def print_prior_corrections(run: str, faces: Dataset) -> None:
+    """What other values of `protocol.prior_correction` would have made of a run's model, on validation."""
+    config = json.loads(Path(run, "config.json").read_bytes())["config"]
+    model, temperature = load_classifier(run), TrainedModel.load(locate(run)).manifest.temperature
+    counts = np.bincount(faces.labels[faces.parts == Part.TRAIN])
+    counts = np.maximum(counts, round(config["augment.oversample"] * counts.max()))
+    validation = faces.take(np.flatnonzero(faces.parts == Part.VALIDATION))
+    logits = np.log(model.classify(validation.images))
+    rows = {}
+    for value in (0, 0.1, 0.2, 0.3, 0.4, 0.5):
+        shifted = softmax(logits - (value - config["protocol.prior_correction"]) * np.log(counts) / temperature, 1)
+        result = scores(Classifier(model.labels, lambda _, shifted=shifted: shifted), validation)
+        rows[str(value)] = [result["accuracy"], result["balanced_accuracy"], share_called_neutral(result)]
+    print_table("`prior_correction`", ["Accuracy", "Balanced", "Other faces called neutral"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["compact", "nano"], metavar="MODEL")
     parser.add_argument("--split", choices=("test", "validation"), default="test", help="validation reads only FER+")
+    parser.add_argument("--priors", metavar="RUN", help="print only the table of prior corrections, for this run")
     arguments = parser.parse_args()
+    if arguments.priors:
+        return print_prior_corrections(arguments.priors, load("ferplus"))
     models = {f"`{name}`": load_classifier(name) for name in arguments.models}
     ferplus = load("ferplus")
     sets = {"FER+": ferplus.take(np.flatnonzero(ferplus.parts == Part[arguments.split.upper()]))}

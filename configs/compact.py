@@ -46,12 +46,14 @@ def nano(config: Config) -> None:
 def fer2013(config: Config) -> None:
     """FER2013's own labels, and no other data."""
     config.dataset, config.loss, config.protocol.prior_correction = "fer2013", Loss(label_smoothing=0.1), 0.0
-    config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, erase=0.3)
+    config.epochs = 80
+    config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.2, erase=0.3, mixup=0.25)
 
 
 def quick(config: Config) -> None:
+    """The same in under 20 minutes on two cores. So short a run hardly overfits, so it takes less augmentation."""
     fer2013(config)
-    config.epochs = 20
+    config.epochs = 24
     config.augment = Augment(mirror=True, rotation=10, zoom=0.1, shift=2)
 
 

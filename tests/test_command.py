@@ -46,6 +46,13 @@ def test_no_command_opens_a_connection_or_needs_tensorflow(tmp_path, monkeypatch
 
 
 @pytest.mark.slow
+def test_exporting_opens_no_connection(tmp_path, monkeypatch):
+    pytest.importorskip("coremltools")
+    monkeypatch.delenv("FERJAX_DATA", raising=False)  # the model's own data is then missing, and must not be fetched
+    assert "tensorflow" in imports_of("export", "nano", "--to", "coreml,onnx,tflite,ios-app", cwd=tmp_path)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [str(ROOT), f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
 def test_an_installed_copy_trains_and_predicts(tmp_path, source):
     """Needs a package index, and `uv`."""

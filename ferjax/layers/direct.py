@@ -59,6 +59,7 @@ def as_one_matrix(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
     return y.reshape(len(x), *matrix.shape[3:])
 
 
+@functools.partial(jax.checkpoint, static_argnums=(2,))  # the gradient keeps x, not a copy of it for each tap
 def tap_by_tap(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
     """For strides and tiny maps: one product for each tap, over only the outputs where it does not meet padding."""
     reaches = [_reach(window, size) for size in x.shape[1:3]]
