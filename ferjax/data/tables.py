@@ -1,6 +1,7 @@
 """CSV files as people and spreadsheets save them, read as rows of named cells."""
 
 import csv
+import functools
 import gzip
 import itertools
 import re
@@ -26,6 +27,7 @@ class Row(NamedTuple):
         return FerjaxError(f"{self.path}, row {self.line}: {cause}")
 
 
+@functools.lru_cache(maxsize=1024)  # votes and pixels repeat a few values
 def whole_number(text: str) -> int | None:
     """3 for `3`, `3.0`, `3,0` or `3.00e+00`; None for anything that is no whole number."""
     if not _NUMBER.fullmatch(text := text.strip()):

@@ -22,11 +22,14 @@ from ferjax.inference.parallel import map_ahead, read_ahead
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.results import Result
 from ferjax.inference.sources import Kind, find_files, kind_of
+from ferjax.manifest import FACE_SIZE
 
 if TYPE_CHECKING:
     from ferjax.inference.video import VideoFrame
 
 logger = logging.getLogger(__name__)
+
+_ROWS = 512  # of a CSV of pixels, classified at once
 
 
 @dataclass(frozen=True)
@@ -141,9 +144,10 @@ class Job:
         if not file.is_file():
             raise FerjaxError(f"{file}: no such file.")
         crops = self._read_pixels(file)
-        results = self._pipeline.images(crops, cropped=True)
-        for row, result in enumerate(self._progress(results, total=len(crops), unit="row")):
-            yield Result(str(file), result.faces, row)
+        batches = (self._pipeline.classify(crops[start : start + _ROWS]) for start in range(0, len(crops), _ROWS))
+        rows = self._progress(itertools.chain.from_iterable(batches), total=len(crops), unit="row")
+        for number, row in enumerate(rows):
+            yield Result(str(file), [self._pipeline.face((0, 0, FACE_SIZE, FACE_SIZE), row)], number)
 
     def _video(self, file: Path) -> Generator[Result, None, None]:
         from ferjax.inference.video import listed_frames, read_frames

@@ -61,7 +61,7 @@ class Pipeline:
         if cropped:
             if boxes is not None:
                 raise FerjaxError("Give either `boxes` or `cropped`, not both.")
-            return [self._face((0, 0, width, height), self.classify([resize_crop(rgb)])[0])]
+            return [self.face((0, 0, width, height), self.classify([resize_crop(rgb)])[0])]
         if boxes is None:
             detections = self.detector.detect(rgb, self.min_face)
             outlines = [detection.square.box for detection in detections]
@@ -70,7 +70,7 @@ class Pipeline:
             detections = [Detection(Square(x + w / 2, y + h / 2, math.sqrt(w * h)), None) for x, y, w, h in outlines]
         rows = self.classify([crop_face(rgb, detection.square) for detection in detections])
         return [
-            self._face(clip(outline, width, height), row, detection.score)
+            self.face(clip(outline, width, height), row, detection.score)
             for outline, row, detection in zip(outlines, rows, detections, strict=True)
         ]
 
@@ -129,7 +129,7 @@ class Pipeline:
             tracks = tracker.update(rgb, time)
             rows = self.classify([crop_face(rgb, track.detection.square) for track in tracks])
             return [
-                self._face(
+                self.face(
                     clip(track.detection.square.box, rgb.shape[1], rgb.shape[0]),
                     track.smooth(row, self.smoothing),
                     track.detection.score,
@@ -140,9 +140,10 @@ class Pipeline:
 
         return follow
 
-    def _face(
+    def face(
         self, box: tuple[int, int, int, int], row: np.ndarray, score: float | None = None, track: int | None = None
     ) -> Face:
+        """A row of `classify`'s result, with its place."""
         return Face(box, dict(zip(self.labels, row.tolist(), strict=True)), score, track)
 
 

@@ -18,7 +18,7 @@ from ferjax.layers.compilation import cache_compilations, compiler_options, rele
 logger = logging.getLogger(__name__)
 
 AXIS = "batch"
-_MOST_CPU_DEVICES = 8  # each holds its own copy of the weights and data; XLA's threads use any further cores
+_MOST_CPU_DEVICES = 8  # each holds its own copy of the weights; XLA's threads use any further cores
 _FEWEST_CPU_EXAMPLES = 8
 # Every replica repeats the optimiser's work and memory, and large products spread well over threads anyway.
 _LARGE_NETWORK, _CORES_FOR_A_LARGE_NETWORK = 10_000_000, 4
@@ -90,11 +90,15 @@ class Replicas:
         return len(self.devices) * jax.process_count()
 
     @property
+    def _on_cpu(self) -> bool:
+        return self.devices[0].platform == "cpu"
+
+    @property
     def compute_dtype(self) -> Any:
-        return jnp.float32 if self.devices[0].platform == "cpu" else jnp.bfloat16
+        return jnp.float32 if self._on_cpu else jnp.bfloat16
 
     def describe(self) -> str:
-        if self.devices[0].platform == "cpu":
+        if self._on_cpu:
             devices = f" as {self.total} devices" if self.total > 1 else ""
             return f"{_cores() * jax.process_count()}-core {platform.machine()} CPU{devices}, float32"
         return f"{self.total} x {self.devices[0].device_kind}, bfloat16"
@@ -105,31 +109,26 @@ class Replicas:
         count = len(self.devices)
         return jax.tree.map(lambda a: jax.ShapeDtypeStruct((count, *a.shape), a.dtype, sharding=sharding), tree)
 
-    def replicate(self, tree: Any) -> Any:
+    def replicate(self, tree: Any, *, read_only: bool = False) -> Any:
+        """A copy on each device. CPU devices share one copy of what is `read_only`."""
+
         def place(leaf: Any, like: jax.ShapeDtypeStruct) -> jax.Array:
-            # On a CPU the first put may only borrow NumPy's memory, which a step cannot update in place.
-            borrowed = jax.device_put(np.asarray(leaf)[None], self.devices[0])
-            copies = jax.block_until_ready([jax.device_put(borrowed, d, may_alias=False) for d in self.devices])
+            # A CPU device borrows NumPy's memory if that is aligned as its own is. It cannot update that in place.
+            aligned = jax.device_put(np.asarray(leaf)[None], self.devices[0])
+            if read_only and self._on_cpu:
+                copies = [jax.device_put(np.asarray(aligned), device) for device in self.devices]
+            else:
+                copies = jax.block_until_ready([jax.device_put(aligned, d, may_alias=False) for d in self.devices])
             return jax.make_array_from_single_device_arrays(like.shape, like.sharding, copies)
 
         return jax.tree.map(place, tree, self.shapes(tree))
 
-    @property
-    def for_reading(self) -> "Replicas":
-        """Where to run what changes nothing. CPU devices share their memory, so all of them can, with no copies."""
-        return Replicas(jax.local_devices()) if self.devices[0].platform == "cpu" else self
-
-    def borrow(self, replicated: Any) -> Any:
-        """Arrays that are replicated on some of these devices, as seen from all of them. Only for reading."""
-
-        def widen(leaf: jax.Array) -> jax.Array:
-            if len(leaf) == len(self.devices):
-                return leaf
-            one = self.first(leaf)
-            views, like = [jax.device_put(one[None], device) for device in self.devices], self.shapes(one)
-            return jax.make_array_from_single_device_arrays(like.shape, like.sharding, views)
-
-        return jax.tree.map(widen, replicated)
+    def widened(self, replicated: Any) -> tuple["Replicas", Any]:
+        """For work that changes nothing: every CPU device, since they can share memory, and the arrays on those."""
+        if not self._on_cpu or len(self.devices) == jax.local_device_count():
+            return self, replicated
+        wider = Replicas(jax.local_devices())
+        return wider, wider.replicate(self.first(replicated), read_only=True)
 
     @staticmethod
     def first(tree: Any) -> Any:

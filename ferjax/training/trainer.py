@@ -64,7 +64,8 @@ class Trainer:
         )
         counts = self.sampler.counts
         weights = class_weights(counts) if config.loss.class_weights else np.ones(len(counts), np.float32)
-        self._data = self.replicas.replicate(DeviceData(task.inputs, task.targets, weights, np.uint32(config.seed)))
+        data = DeviceData(task.inputs, task.targets, weights, np.uint32(config.seed))
+        self._data = self.replicas.replicate(data, read_only=True)
         self._logits: Any = None
 
     def start(self, state: State) -> None:
@@ -95,13 +96,13 @@ class Trainer:
 
     def validation_logits(self) -> np.ndarray:
         """[len(task.validation), classes]. The last batch is padded, and the padding's results are dropped."""
-        spread = self.replicas.for_reading
-        rows, devices = self.task.validation, len(spread.devices)
+        replicas, (variables, inputs) = self.replicas.widened((self._state.model, self._data.inputs))
+        rows, devices = self.task.validation, len(replicas.devices)
         most = _CPU_VALIDATION_BATCH if jax.default_backend() == "cpu" else _VALIDATION_BATCH
         size = min(most, math.ceil(len(rows) / devices))
         padded = np.pad(rows, (0, -len(rows) % (devices * size))).astype(np.int32).reshape(devices, -1, size)
-        arguments = spread.borrow(self._state.model), spread.borrow(self._data.inputs), padded
-        self._logits = self._logits or spread.compile(self.learner.logits, *arguments)
+        arguments = variables, inputs, padded
+        self._logits = self._logits or replicas.compile(self.learner.logits, *arguments)
         return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]
 
     def initial_state(self, variables: Variables) -> State:

@@ -83,7 +83,7 @@ def test_a_full_disk_keeps_the_checkpoint_and_other_devices_continue_from_it(Run
     process = run.start(through=("bash", "-c", 'ulimit -f 39 && exec "$@"', "bash"))
     messages = process.communicate()[1]
     assert process.returncode == 1 and "File too large" in messages and "Traceback" not in messages, messages
-    assert "Continuing from step" in run.launch(devices=2)
+    assert "Continuing from step" in run.launch(devices=3)  # two divide the batch, and all three validate
     assert_same_run(run, unbroken, 5e-3)
 
 

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import jax
@@ -35,3 +38,19 @@ def test_a_replicated_array_is_a_copy_that_a_step_updates_in_place():
     updated = replicas.compile(lambda x: x + 1, replicas.shapes(original), donate_first=True)(placed)
     assert updated.unsafe_buffer_pointer() == address != original.ctypes.data
     assert np.all(original == 1) and np.all(replicas.first(updated) == 2)
+
+
+SHARING = """
+import numpy as np, jax
+from ferjax.training.devices import Replicas
+
+one, data = Replicas(jax.local_devices()[:1]), np.arange(10_000, dtype=np.float32)[1:]
+placed = one.replicate(data, read_only=True)
+wider, shared = one.widened(placed)
+assert {shard.data.unsafe_buffer_pointer() for shard in shared.addressable_shards} == {placed.unsafe_buffer_pointer()}
+assert np.array_equal(wider.compile(lambda x: x + 1, shared)(shared), [data + 1] * 3)
+"""
+
+
+def test_cpu_devices_share_one_copy_of_the_data():
+    subprocess.run([sys.executable, "-c", SHARING], env=os.environ | {"JAX_NUM_CPU_DEVICES": "3"}, check=True)
