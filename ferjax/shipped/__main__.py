@@ -36,7 +36,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(RECIPES)}")
     parser.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR")
     arguments = parser.parse_args()
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", force=True)
     logging.getLogger("ferjax").setLevel(logging.INFO)
     for chosen in arguments.names or RECIPES:
         rebuild(chosen, arguments.runs)
