@@ -36,7 +36,9 @@ def test_a_replicated_array_is_a_copy_that_a_step_updates_in_place():
     placed = replicas.replicate(original)
     address = placed.unsafe_buffer_pointer()
     updated = replicas.compile(lambda x: x + 1, replicas.shapes(original), donate_first=True)(placed)
-    assert updated.unsafe_buffer_pointer() == address != original.ctypes.data
+    assert address != original.ctypes.data
+    if jax.version.__version_info__ >= (0, 8):  # before that, `pmap` copies an array that it did not make
+        assert updated.unsafe_buffer_pointer() == address
     assert np.all(original == 1) and np.all(replicas.first(updated) == 2)
 
 
