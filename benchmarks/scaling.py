@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
@@ -48,11 +49,15 @@ def write_video(path: Path, frames: int) -> None:
 
 
 def training(path: Path, images: int) -> list:
-    header, *rows = find_local("fer2013").read_text().splitlines(keepends=True)
-    held_out = [row for row in rows if "Training" not in row][::5]
+    def rows(*, trained_on: bool) -> Iterator[str]:  # streamed, since a child's peak memory starts at its parent's
+        with find_local("fer2013").open() as source:
+            yield from (row for row in itertools.islice(source, 1, None) if ("Training" in row) == trained_on)
+
     with path.with_suffix(".csv").open("w") as file:
-        repeated = itertools.islice(itertools.cycle(row for row in rows if "Training" in row), images)
-        file.writelines(itertools.chain([header], repeated, held_out))
+        file.write("emotion,pixels,Usage\n")
+        repeated = itertools.chain.from_iterable(rows(trained_on=True) for _ in itertools.count())
+        file.writelines(itertools.islice(repeated, images))
+        file.writelines(itertools.islice(rows(trained_on=False), 0, None, 5))
     return ["train", "--config", "compact:nano", "--config.epochs=1", "--data", file.name, "--workdir", path]
 
 
