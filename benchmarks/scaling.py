@@ -90,10 +90,12 @@ def cost(words: list, cache: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", metavar="JOB", default=list(JOBS))
+    parser.add_argument("--size", type=int, help="the smaller size, in place of the job's usual one")
+    arguments = parser.parse_args()
     print("| Job | Time | Processor time | Peak memory |\n|---|--:|--:|--:|")
-    for name in parser.parse_args().jobs:
+    for name in arguments.jobs:
         prepare, usual, unit = JOBS[name]
-        for size in (usual, 10 * usual):
+        for size in (arguments.size or usual, 10 * (arguments.size or usual)):
             with tempfile.TemporaryDirectory() as scratch:
                 words = prepare(Path(scratch, name), size)
                 print(f"| {name.capitalize()}, {size:,} {unit} | {cost(words, scratch)} |", flush=True)

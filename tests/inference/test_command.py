@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -223,7 +224,8 @@ def test_a_stopped_video_keeps_its_results_and_continues(start, predict, scenes,
 
 @posix
 @pytest.mark.slow
-def test_memory_is_flat_over_20000_frames(yunet, model):
-    script = Path(__file__).parents[2] / "benchmarks" / "predict_memory.py"
-    table = subprocess.check_output([sys.executable, script, "--model", model], text=True)
-    assert float(table.split("|")[-2].strip(" %")) < 10
+def test_memory_is_flat_over_27000_frames(yunet):
+    script = Path(__file__).parents[2] / "benchmarks" / "scaling.py"
+    table = subprocess.check_output([sys.executable, script, "video", "--size", "3"], text=True)
+    short, long = map(float, re.findall(r"(\d+) MB", table))
+    assert long < 1.1 * short
