@@ -51,7 +51,7 @@ def fer2013(config: Config) -> None:
 
 
 def quick(config: Config) -> None:
-    """The same in under 20 minutes on two cores. So short a run hardly overfits, so it takes less augmentation."""
+    """The same in under 20 minutes on two cores, with less augmentation."""
     fer2013(config)
     config.epochs = 24
     config.augment = Augment(mirror=True, rotation=10, zoom=0.1, shift=2)

@@ -34,7 +34,7 @@ def fer2013() -> Path:
 
 
 def ferplus() -> Path:
-    """`fer2013new.csv` in the cache, downloaded from Microsoft's repository unless it is there."""
+    """Download `fer2013new.csv` from Microsoft's repository into the cache."""
     path = cache_directory("downloads") / "fer2013new.csv"
     import pooch
 
