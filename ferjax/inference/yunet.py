@@ -12,7 +12,9 @@ from ferjax.inference.onnx_model import open_session
 
 _STRIDES = (8, 16, 32)
 _CANDIDATE_SCORE = 0.3
-_FACE_SCORE = 0.8
+_GOOD_LOOK_SCORE = 0.8
+_SURE_SCORE = 0.86  # wheels, cups and cats have scored up to 0.84
+_FACE_SCORE = 0.78  # of a doubtful face and its mirror image, on average
 _KNOWN_FACE_SCORE = 0.7  # lower, so that a face near the threshold does not flicker in video
 _MOST_LOOKS = 3
 # YuNet draws the landmarks of a small face almost level, however it is tilted. They follow the tilt once the face is
@@ -39,19 +41,33 @@ class YuNet(Detector):
         return seen and Detection(_place(seen[1], near), seen[0])
 
     def confirm(self, rgb: np.ndarray, candidate: Square) -> Detection | None:
-        """Each look corrects most of the error in tilt and size; the last one judges the face."""
+        """A face looks like one in a mirror too, which other things that score as well often do not."""
+        face = self._home_in(rgb, candidate)
+        if not face or face.score < _KNOWN_FACE_SCORE:
+            return None
+        if face.score > _SURE_SCORE:
+            return face
+        mirrored = self._read(_patch(rgb, face.square)[:, ::-1], _CANDIDATE_SCORE)
+        return face if mirrored and (face.score + mirrored[0]) / 2 > _FACE_SCORE else None
+
+    def _home_in(self, rgb: np.ndarray, near: Square) -> Detection | None:
+        """Each look corrects most of the error in tilt and size. The last good one stands, or else the best."""
+        face = None
         for _ in range(_MOST_LOOKS):
-            if not (seen := self.look(rgb, candidate, _CANDIDATE_SCORE)):
-                return None
-            before, candidate = candidate, _place(seen[1], candidate)
-            settled = abs(candidate.tilt - before.tilt) < 0.1 and abs(candidate.side / before.side - 1) < 0.1
-            if settled and seen[0] > _FACE_SCORE:
+            if not (seen := self.look(rgb, near, _CANDIDATE_SCORE)):
                 break
-        return Detection(candidate, seen[0]) if seen and seen[0] > _FACE_SCORE else None
+            before, near, good = near, _place(seen[1], near), seen[0] > _GOOD_LOOK_SCORE
+            if good or not face or seen[0] > face.score:
+                face = Detection(near, seen[0])
+            if good and abs(near.tilt - before.tilt) < 0.1 and abs(near.side / before.side - 1) < 0.1:
+                break
+        return face
 
     def look(self, rgb: np.ndarray, near: Square, threshold: float) -> tuple[float, np.ndarray] | None:
         """The score and points [7, 2] of the face in `near`: from its centre, along its axes, in units of its side."""
-        patch = cut(rgb, Square(near.x, near.y, near.side * _PATCH_OVER_FACE, near.tilt), _PATCH)
+        return self._read(_patch(rgb, near), threshold)
+
+    def _read(self, patch: np.ndarray, threshold: float) -> tuple[float, np.ndarray] | None:
         scores, points = self._run(patch, threshold)
         points *= _PATCH_OVER_FACE / _PATCH
         points[:, [0, 2, 3, 4, 5, 6]] -= _PATCH_OVER_FACE / 2
@@ -78,6 +94,10 @@ class YuNet(Detector):
         points = np.hstack([box[kept], landmarks[kept]]).reshape(-1, 7, 2) + anchors[..., :2]
         points[:, 1] = np.exp(box[kept, 2:])
         return scores[kept], points * anchors[..., 2:]
+
+
+def _patch(rgb: np.ndarray, near: Square) -> np.ndarray:
+    return cut(rgb, Square(near.x, near.y, near.side * _PATCH_OVER_FACE, near.tilt), _PATCH)
 
 
 def _place(points: np.ndarray, near: Square) -> Square:

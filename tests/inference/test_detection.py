@@ -40,6 +40,27 @@ def test_no_face_is_an_empty_result(either_detector, picture):
     assert either_detector(picture) == []
 
 
+@pytest.mark.parametrize(
+    ("scores", "is_face"),
+    [
+        ([0.9], True),
+        ([0.82, 0.8], True),
+        ([0.82, 0.6], False),
+        ([0.82, None], False),
+        ([0.79, 0.6, None, 0.85], True),  # the best look stands, though the later ones lost the face
+        ([0.6, 0.6, 0.6], False),
+    ],
+)
+def test_a_doubtful_face_must_be_one_in_the_mirror_too(yunet, recognizer, scenes, monkeypatch, scores, is_face):
+    """`scores` are the network's answers in turn: to each close look, and then to the mirror image."""
+    detector, answers = recognizer.detector, iter(scores)
+    (found,) = detector.detect(scenes.portrait)
+    _, points = detector.look(scenes.portrait, found.square, 0.5)
+    monkeypatch.setattr(detector, "_read", lambda *_: (score := next(answers)) and (score, points))
+    assert (detector.confirm(scenes.portrait, found.square) is not None) == is_face
+    assert list(answers) == []
+
+
 def test_the_crop_puts_the_eyes_where_fer2013_has_them(either_detector, scenes):
     """Her pupils were read off the picture."""
     (found,) = either_detector.detector.detect(scenes.portrait)
