@@ -101,7 +101,7 @@ def page() -> None:
     compare.save_plot(compare.plot([r for r in runs if r["name"] in map(name_of, recorded)]), DOCS / "results.png")
     costs = [f"| {r['name']} | {r['test']['n']:,} | {duration(r['wall_seconds'])} | {r['hardware']} |" for r in runs]
     stages = {stage["name"]: stage for results in runs for stage in results.get("stages", [])}  # the rows share a CNN
-    scores = [f"| {name} | {percent(s['validation'])} | {percent(s['test'])} |" for name, s in stages.items()]
+    scores = [f"| {name} | {percent(s['validation'])} | {percent(s['test'])} |" for name, s in sorted(stages.items())]
     missing = [f"`{config}`" for config in ROWS if config not in recorded]
     parts = [
         compare.table(runs),
