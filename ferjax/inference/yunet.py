@@ -42,26 +42,27 @@ class YuNet(Detector):
 
     def confirm(self, rgb: np.ndarray, candidate: Square) -> Detection | None:
         """A face looks like one in a mirror too, which other things that score as well often do not."""
-        face = self._home_in(rgb, candidate)
-        if not face or face.score < _KNOWN_FACE_SCORE:
+        score, square = self._home_in(rgb, candidate)
+        if score < _KNOWN_FACE_SCORE:
             return None
-        if face.score > _SURE_SCORE:
-            return face
-        mirrored = self._read(_patch(rgb, face.square)[:, ::-1], _CANDIDATE_SCORE)
-        return face if mirrored and (face.score + mirrored[0]) / 2 > _FACE_SCORE else None
+        if score <= _SURE_SCORE:
+            mirrored = self._read(_patch(rgb, square)[:, ::-1], _CANDIDATE_SCORE)
+            if not mirrored or (score + mirrored[0]) / 2 <= _FACE_SCORE:
+                return None
+        return Detection(square, score)
 
-    def _home_in(self, rgb: np.ndarray, near: Square) -> Detection | None:
+    def _home_in(self, rgb: np.ndarray, near: Square) -> tuple[float, Square]:
         """Each look corrects most of the error in tilt and size. The last good one stands, or else the best."""
-        face = None
+        score, square = 0.0, near
         for _ in range(_MOST_LOOKS):
             if not (seen := self.look(rgb, near, _CANDIDATE_SCORE)):
                 break
             before, near, good = near, _place(seen[1], near), seen[0] > _GOOD_LOOK_SCORE
-            if good or not face or seen[0] > face.score:
-                face = Detection(near, seen[0])
+            if good or seen[0] > score:
+                score, square = seen[0], near
             if good and abs(near.tilt - before.tilt) < 0.1 and abs(near.side / before.side - 1) < 0.1:
                 break
-        return face
+        return score, square
 
     def look(self, rgb: np.ndarray, near: Square, threshold: float) -> tuple[float, np.ndarray] | None:
         """The score and points [7, 2] of the face in `near`: from its centre, along its axes, in units of its side."""
