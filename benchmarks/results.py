@@ -33,14 +33,14 @@ ROWS = {
     "dual_channel": 30,
     "dual_channel:relu_softmax": 15,
     "dual_channel:single_channel": 15,
-    "feature_clustering": 40,
-    "feature_clustering:k_sweep": 40,
-    "feature_clustering:svm": 40,
+    "feature_clustering": None,
+    "feature_clustering:k_sweep": None,
+    "feature_clustering:svm": None,
     "cbam_resnet50": 15,
     "xception_mlp": 20,
     "xception_mlp:paper_folds": 20,
-    "xception_mlp:jaffe": 20,
-    "xception_mlp:jaffe,paper_folds": 20,
+    "xception_mlp:jaffe": None,
+    "xception_mlp:jaffe,paper_folds": None,
 }
 SAME_CNN = ("feature_clustering:k_sweep", "feature_clustering:svm")
 

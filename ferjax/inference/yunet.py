@@ -13,7 +13,7 @@ from ferjax.inference.onnx_model import open_session
 _STRIDES = (8, 16, 32)
 _CANDIDATE_SCORE = 0.3
 _GOOD_LOOK_SCORE = 0.8
-_SURE_SCORE = 0.86  # wheels, cups and cats have scored up to 0.84
+_SURE_SCORE = 0.86  # up to here, a face is doubtful
 _FACE_SCORE = 0.78  # of a doubtful face and its mirror image, on average
 _KNOWN_FACE_SCORE = 0.7  # lower, so that a face near the threshold does not flicker in video
 _MOST_LOOKS = 3
