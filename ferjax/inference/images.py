@@ -14,28 +14,45 @@ pillow_heif.register_heif_opener()
 
 ImageSource = str | os.PathLike | bytes | Image.Image | np.ndarray
 
-IMAGE_SUFFIXES = frozenset(
-    {
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".heic",
-        ".heif",
-        ".jfif",
-        ".jpeg",
-        ".jpg",
-        ".pgm",
-        ".png",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    }
-)
+# Each of Pillow's own decoders of still images, the usual ones first and those without a signature last. PostScript is
+# not among them: Pillow would hand it to Ghostscript, even from a file named `.jpg`. Nor is IPTC, which can wrap it.
+_FORMATS = {
+    "JPEG": ".jpg .jpeg .jpe .jfif .mpo",
+    "PNG": ".png .apng",
+    "GIF": ".gif",
+    "BMP": ".bmp",
+    "PPM": ".ppm .pgm .pbm .pnm .pfm",
+    "HEIF": ".heic .heics .heif .heifs .hif",
+    "WEBP": ".webp",
+    "TIFF": ".tif .tiff",
+    "AVIF": ".avif .avifs",
+    "JPEG2000": ".jp2 .j2k .j2c .jpc .jpf .jpx",
+    "BLP": ".blp",
+    "CUR": ".cur",
+    "DCX": ".dcx",
+    "DDS": ".dds",
+    "DIB": ".dib",
+    "FITS": ".fit .fits",
+    "FLI": ".fli .flc",
+    "FTEX": ".ftc .ftu",
+    "GBR": ".gbr",
+    "ICNS": ".icns",
+    "ICO": ".ico",
+    "MSP": ".msp",
+    "PCX": ".pcx",
+    "PIXAR": ".pxr",
+    "PSD": ".psd",
+    "QOI": ".qoi",
+    "SGI": ".sgi .bw .rgb .rgba",
+    "SUN": ".ras",
+    "XBM": ".xbm",
+    "XPM": ".xpm",
+    "IM": ".im",
+    "PCD": ".pcd",
+    "TGA": ".tga .icb .vda .vst",
+}
+IMAGE_SUFFIXES = frozenset(" ".join(_FORMATS.values()).split())
 MAX_PIXELS = 160_000_000
-
-# Only decoders for photographs: Pillow would otherwise hand a PostScript file named `.jpg` to Ghostscript.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "HEIF", "AVIF")
 
 
 def read_image(source: ImageSource) -> np.ndarray:
@@ -49,7 +66,8 @@ def read_image(source: ImageSource) -> np.ndarray:
         if isinstance(source, Image.Image):
             check_size(*source.size, name)
             return _to_rgb(source.copy())
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source), formats=_FORMATS) as image:
+        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source)
+        with Image.open(file, formats=tuple(_FORMATS)) as image:
             check_size(*image.size, name)
             return _to_rgb(image)
     except Image.DecompressionBombError as error:

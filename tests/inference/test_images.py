@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ferjax import FerjaxError
-from ferjax.inference.images import read_image
+from ferjax.inference.images import IMAGE_SUFFIXES, read_image
 
 
 def encoded(image, format, **options):
@@ -89,6 +89,13 @@ def test_every_kind_of_file_gives_the_same_label(recognizer, photo, kind):
     grey = cv2.cvtColor(read_image(content), cv2.COLOR_RGB2GRAY)
     assert np.abs(grey.astype(int) - np.asarray(photo.convert("L"))).mean() < 3
     assert [face.label for face in recognizer(content)] == [recognizer(photo)[0].label]
+
+
+@pytest.mark.parametrize("suffix", [".jpe", ".jp2", ".j2k", ".pnm", ".apng", ".tga", ".pcx", ".qoi", ".sgi", ".dib"])
+def test_rarer_formats_are_images_too(photo, tmp_path, suffix):
+    photo.save(tmp_path / f"photo{suffix}")
+    assert suffix in IMAGE_SUFFIXES
+    assert np.abs(read_image(tmp_path / f"photo{suffix}").astype(int) - photo).mean() < 5
 
 
 def test_a_face_erased_to_transparency_is_not_there(recognizer, photo):
