@@ -24,6 +24,10 @@ def canonical(name: str) -> str:
     return _SYNONYMS.get(name.strip().lower(), name)
 
 
+def is_expression(name: str) -> bool:
+    return canonical(name) in EXPRESSIONS
+
+
 def ordered(names: Iterable[str]) -> tuple[str, ...]:
     """The distinct canonical names: expressions in FER2013's order, then any others alphabetically."""
     distinct = {canonical(name) for name in names}

@@ -11,12 +11,12 @@ import numpy as np
 
 from ferjax import __version__
 from ferjax.data.dataset import Dataset
-from ferjax.data.photos import detector_changed
+from ferjax.data.framing import detector_changed
 from ferjax.files import cache_directory, replacing
 
 _logger = logging.getLogger(__name__)
 
-_REVISION = 2  # raise it when a reader's result changes within a version
+_REVISION = 3  # raise it when a reader's result changes within a version
 _ARRAYS = ("images", "labels", "parts", "index", "subjects", "votes")
 
 

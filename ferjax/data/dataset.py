@@ -1,6 +1,7 @@
 """The one record that every source is read into."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -23,16 +24,23 @@ class Part(IntEnum):
     TEST = 2
 
 
+_PART_WORDS = {
+    Part.TRAIN: "train training entrenamiento treino treinamento entraînement entrainement 训练 训练集",
+    Part.VALIDATION: "val valid validate validation dev eval evaluation publictest "
+    "validación validacion validação 验证 验证集",
+    Part.TEST: "test testing holdout heldout privatetest prueba teste 测试 测试集",
+}
 _PART_NAMES = {
-    **dict.fromkeys(("train", "training"), Part.TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev", "publictest"), Part.VALIDATION),
-    **dict.fromkeys(("test", "testing", "privatetest"), Part.TEST),
+    word + ending: part
+    for part, words in _PART_WORDS.items()
+    for word in words.split()
+    for ending in ("", "set", "data", "dataset", "split", "images", "imgs")
 }
 
 
 def part_named(name: str) -> Part | None:
-    """The part that a folder, a split or a `Usage` cell names, in any letter case; None if it names none."""
-    return _PART_NAMES.get("".join(filter(str.isalnum, name)).lower())
+    """The part that a folder, a split or a `Usage` cell names, such as `Test` or `train_set`; else None."""
+    return _PART_NAMES.get("".join(filter(str.isalnum, unicodedata.normalize("NFC", name))).lower())
 
 
 def number_classes(names: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:

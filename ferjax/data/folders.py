@@ -1,107 +1,103 @@
 """Folders of images: one for each class, or laid out as one of the laboratory sets is."""
 
-import os
 import re
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ferjax.data import laboratory, limits
+from ferjax.data import laboratory
 from ferjax.data.dataset import Dataset, Part, part_named
-from ferjax.data.photos import SAMPLE_SIZE, Tag, read_photos
+from ferjax.data.framing import SAMPLE_SIZE
+from ferjax.data.layout import read_layout
+from ferjax.data.notes import examples, left_out, noting
+from ferjax.data.photos import Tag, read_photos
 from ferjax.errors import FerjaxError
-from ferjax.labels import EXPRESSIONS, canonical
+from ferjax.labels import is_expression
 
 _KAGGLE_NAME = re.compile(r"(Training|PublicTest|PrivateTest)_\d+\.")
-
-
-def is_stray(name: str) -> bool:
-    """What operating systems and notebooks leave behind: `.DS_Store`, `._x.jpg`, `.ipynb_checkpoints`, ..."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
-
-
-def list_files(root: Path) -> list[Path]:
-    """Every file under `root`, in the same order on any machine. Links are followed, to each folder once."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    files: list[Path] = []
-    seen = set()
-    for folder, folders, names in os.walk(root, onerror=fail, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_stray(name))
-        limits.check_count(root, len(files) + len(names), "files")
-        parent = Path(folder)
-        files += (parent / name for name in sorted(names) if not is_stray(name))
-    return files
+# Sets whose folders are not classes, each known by a part of a path.
+_LABELLED_ELSEWHERE = {
+    "RAF-DB": re.compile(r"/list_patition_label\.txt$|/Image/(aligned|original)/(train|test)_\d+[^/]*$"),
+    "AffectNet": re.compile(r"/\d+_exp\.npy$|/(train|val)_set/images/\d+\.jpg$|_Annotated_Images/\d+/"),
+}
 
 
 def read_folder(root: Path, files: list[Path]) -> Dataset:
     from ferjax.inference.images import IMAGE_SUFFIXES
 
-    if sessions := laboratory.mmi_sessions(files):
-        return laboratory.read_mmi(root, sessions)
+    def named(paths: list[Path]) -> list[Path]:
+        return [path.relative_to(root) if path.is_relative_to(root) else path for path in paths]
+
     images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    if sessions := laboratory.mmi_sessions(files):
+        dataset = laboratory.read_mmi(root, sessions)
+        return noting(dataset, *left_out("Images beside MMI's videos", named(images)))
     if tags := laboratory.ckplus_sequences(root, images, files):
-        return _read_images("ckplus", tags)
-    tags = _class_folders(root, images)
-    if len({tag.label for tag in tags.values()}) < 2 or all(tag.label == tag.subject for tag in tags.values()):
-        tags = laboratory.jaffe_names(images) or tags
-    if not tags:
-        raise FerjaxError(
-            f"{root}: holds no images in a folder for each class. If a file in it is the data, name that."
-        )
+        rest = named([image for image in images if image not in tags])
+        return noting(_read_images("ckplus", tags), *left_out("Images that end no labelled sequence", rest))
+    tags, notes = _class_folders(root, images)
+    if len({tag.label for tag in tags.values()}) < 2 or _one_subject_each(tags):
+        tags = laboratory.jaffe_names(root, images) or tags
+    _check_labelled(root, files, images, tags)
+    twins = _linked_twins(tags)
+    notes += left_out("Images in no class folder", named([image for image in images if image not in tags]))
+    notes += left_out("Second ways, through links, to an image of a class", named(twins))
+    others = [file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES]
+    notes += left_out("Files that are not named as images", named(others))
+    for twin in twins:
+        del tags[twin]
     name = "fer2013" if all(_KAGGLE_NAME.match(file.name) for file in tags) else laboratory.set_of(tags)
-    dataset = _read_images(name or root.name, tags)
-    if loose := len(images) - len(tags):
-        return replace(dataset, notes=(*dataset.notes, f"{loose:,} images have no class and are left out."))
-    return dataset
+    return noting(_read_images(name or root.name, tags), *notes)
 
 
-def _class_folders(root: Path, images: list[Path]) -> dict[Path, Tag]:
-    """`[wrapper/][part/]class/.../image`, or `class/part/image`. An image outside any class folder gets no tag."""
-    places = {folder: folder.relative_to(root).parts for folder in {image.parent for image in images}}
-    while True:  # step into a lone wrapper, such as the top folder of an archive
-        tops = {place[0] for place in places.values() if place}
-        deeper = {folder: place[1:] for folder, place in places.items()}
-        if (
-            len(tops) != 1
-            or part_named(*tops) is not None
-            or canonical(*tops) in EXPRESSIONS
-            or not any(deeper.values())
-        ):
-            break
-        places = deeper
-
-    parts = {
-        folder: next((p for p in map(part_named, place[:2]) if p is not None), None) for folder, place in places.items()
-    }
-    spellings: dict[str, str] = {}
-    labels = {}
-    for folder, place in sorted(places.items()):
-        names = [canonical(unicodedata.normalize("NFC", name)) for name in place if part_named(name) is None]
-        if names and names[0] not in EXPRESSIONS and set(names).intersection(EXPRESSIONS):
-            raise FerjaxError(
-                f"{folder}: is the class {names[0]!r}, or the expression inside it? "
-                "Give --data the folder that directly holds the class folders."
-            )
-        if names:
-            labels[folder] = spellings.setdefault(names[0].casefold(), names[0])
-
-    has_validation = Part.VALIDATION in parts.values()
+def _class_folders(root: Path, images: list[Path]) -> tuple[dict[Path, Tag], list[str]]:
+    """An image outside any class folder gets no tag."""
+    places, notes = read_layout(root, images)
+    has_validation = any(place.part == Part.VALIDATION for place in places.values())
     tags = {}
     for image in images:
-        if (folder := image.parent) in labels:
-            part = _part(parts[folder], image.name, has_validation)
-            tags[image] = Tag(f"{folder.name}/{image.name}", labels[folder], part, laboratory.subject_of(image))
-    return tags
+        if place := places.get(image.parent):
+            part, subject = _part(place.part, image.name, has_validation), laboratory.subject_of(image) or place.person
+            tags[image] = Tag(f"{image.parent.name}/{image.name}", place.names[0], part, subject)
+    return tags, notes
+
+
+def _check_labelled(root: Path, files: list[Path], images: list[Path], tags: dict[Path, Tag]) -> None:
+    """A set's own label files may stay behind once its images have been sorted into class folders."""
+    advice = "Sort the images into a folder for each class, such as train/happy/ and test/happy/."
+    for name, sign in _LABELLED_ELSEWHERE.items():
+        if any(sign.search(file.as_posix()) for file in tags or files):
+            raise FerjaxError(f"{root}: is laid out as {name} is, with label files that ferjax does not read. {advice}")
+    if not images:
+        raise FerjaxError(f"{root}: holds no images. If a file in it is the data, name that.")
+    if all(tag.label.upper() == tag.subject for tag in tags.values()):  # people, or no tags at all
+        found = examples(sorted({image.parent.name for image in images}))
+        raise FerjaxError(f"{root}: the folders that hold its images ({found}) are not classes. {advice}")
+
+
+def _one_subject_each(tags: dict[Path, Tag]) -> bool:
+    """Whether the folders that were taken for classes only sort the images by person."""
+    subjects = {tag.label: tag.subject for tag in tags.values()}
+    return len(set(subjects.values())) == len(subjects) and all(t.subject == subjects[t.label] for t in tags.values())
+
+
+def _linked_twins(tags: dict[Path, Tag]) -> list[Path]:
+    """Where links put one file into two classes, such as `happy` and `favourites`: the paths in the wrong one."""
+    links = [file for file in tags if file.is_symlink()]
+    ways = defaultdict(list)
+    for file in tags if links else ():
+        ways[file.resolve()].append(file)
+    twins: list[Path] = []
+    for files in ways.values():
+        if len(labels := {tags[file].label for file in files}) > 1:
+            if sum(map(is_expression, labels)) != 1:
+                raise FerjaxError(
+                    f"{files[0]}: links put this one file into the classes {examples(sorted(labels))}. Keep it in one."
+                )
+            twins += (file for file in files if not is_expression(tags[file].label))
+    return twins
 
 
 def _part(by_folder: Part | None, file_name: str, has_validation: bool) -> Part:
@@ -131,5 +127,5 @@ def _decode(tags: dict[Path, Tag]) -> Iterator[tuple[Tag, np.ndarray]]:
         except FerjaxError as error:
             faults.append((tag.origin, str(error)))
     if faults:
-        others = ", ".join(origin for origin, _ in faults[1:10]) + (", ..." if len(faults) > 10 else "")
+        others = examples([origin for origin, _ in faults[1:]], 9)
         raise FerjaxError(faults[0][1] + (f"\n{len(faults) - 1:,} more cannot be read: {others}" if others else ""))

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ferjax.data.dataset import Dataset
+from ferjax.data.dataset import Dataset, Part, part_named
 from ferjax.data.photos import Tag, read_photos
 from ferjax.data.tables import whole_number
 from ferjax.errors import FerjaxError
@@ -40,14 +40,23 @@ def set_of(files: Iterable[Path]) -> str | None:
     return next((name for name, form in _FILE_NAMES.items() if all(form.match(file.name) for file in files)), None)
 
 
-def jaffe_names(images: list[Path]) -> dict[Path, Tag]:
+def _tags(root: Path, labels: dict[Path, str]) -> dict[Path, Tag]:
+    """A copy that its owner has split into `train/` and `test/` keeps those parts."""
+    parts = {}
+    for file in labels:
+        named = (part for name in file.relative_to(root).parts[:-1] if (part := part_named(name)) is not None)
+        parts[file] = next(named, Part.UNASSIGNED)
+    split = len(set(parts.values())) > 1
+    return {
+        file: Tag(file.name, label, parts[file] if split else Part.UNASSIGNED, subject_of(file))
+        for file, label in labels.items()
+    }
+
+
+def jaffe_names(root: Path, images: list[Path]) -> dict[Path, Tag]:
     """`KA.AN1.39.tiff` is subject KA, angry."""
     matches = {image: _FILE_NAMES["jaffe"].match(image.name) for image in images}
-    return {
-        image: Tag(image.name, _JAFFE_LABELS[match[2].upper()], subject=subject_of(image))
-        for image, match in matches.items()
-        if match
-    }
+    return _tags(root, {image: _JAFFE_LABELS[match[2].upper()] for image, match in matches.items() if match})
 
 
 def ckplus_sequences(root: Path, images: list[Path], files: list[Path]) -> dict[Path, Tag]:
@@ -56,7 +65,7 @@ def ckplus_sequences(root: Path, images: list[Path], files: list[Path]) -> dict[
     for image in images:
         if (match := _FILE_NAMES["ckplus"].match(image.name)) and image.parts[-3:-1] == match.groups():
             sequences[match.groups()].append(image)
-    tags = {}
+    labels = {}
     for file in files if sequences else ():
         if file.name.endswith("_emotion.txt") and (match := _FILE_NAMES["ckplus"].match(file.name)):
             number = whole_number(file.read_text(encoding="utf-8-sig", errors="replace"))
@@ -65,10 +74,10 @@ def ckplus_sequences(root: Path, images: list[Path], files: list[Path]) -> dict[
             if match.groups() not in sequences:
                 raise FerjaxError(f"{file}: labels a sequence whose frames are missing.")
             for frame in sequences[match.groups()][-PEAK_FRAMES:]:
-                tags[frame] = Tag(frame.name, _CKPLUS_LABELS[number], subject=subject_of(frame))
-    if sequences and not tags:
+                labels[frame] = _CKPLUS_LABELS[number]
+    if sequences and not labels:
         raise FerjaxError(f"{root}: has CK+'s frames but not its labels. Put Emotion/ beside cohn-kanade-images/.")
-    return tags
+    return _tags(root, labels)
 
 
 def mmi_sessions(files: list[Path]) -> list[Path]:
@@ -81,11 +90,7 @@ def read_mmi(root: Path, videos: list[Path]) -> Dataset:
     labels = {video: label for video in videos if (label := _mmi_label(video.with_suffix(".xml")))}
     if not labels:
         raise FerjaxError(f"{root}: no MMI session has an Emotion from 1 to 6 in the XML file beside its video.")
-    pictures = (
-        (Tag(video.name, label, subject=subject_of(video)), pixels)
-        for video, label in labels.items()
-        for pixels in _middle_frames(video)
-    )
+    pictures = ((tag, pixels) for video, tag in _tags(root, labels).items() for pixels in _middle_frames(video))
     dataset = read_photos("mmi", pictures, sample=())
     note = f"{len(labels):,} of {len(videos):,} sessions show a basic expression; their middle frames are used."
     return replace(dataset, notes=(note, *dataset.notes))

@@ -11,9 +11,11 @@ import numpy as np
 from ferjax.data import archives, catalogue, downloads, drawn, fer_csv, ferplus, folders, laboratory, limits
 from ferjax.data.cache import cached
 from ferjax.data.dataset import Dataset, part_named
+from ferjax.data.listing import is_stray, list_files
+from ferjax.data.notes import examples, left_out, noting
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.files import cache_directory
-from ferjax.labels import EXPRESSIONS, canonical
+from ferjax.labels import is_expression
 
 _logger = logging.getLogger(__name__)
 
@@ -50,12 +52,8 @@ def load(name: str | None, source: str | os.PathLike | None = None) -> Dataset:
     if name == "ferplus" and dataset.name == "fer2013":
         dataset = _with_published_votes(dataset)
     if dataset.name == "fer2013" and len(dataset) != catalogue.FER2013_SIZE:
-        dataset = _noting(dataset, f"This FER2013 has {len(dataset):,} images, not {catalogue.FER2013_SIZE:,}.")
+        dataset = noting(dataset, f"This FER2013 has {len(dataset):,} images, not {catalogue.FER2013_SIZE:,}.")
     return replace(dataset, terms=catalogue.TERMS.get(dataset.name, ""))
-
-
-def _noting(dataset: Dataset, note: str) -> Dataset:
-    return replace(dataset, notes=(*dataset.notes, note))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -63,7 +61,7 @@ def _entries(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.iterdir())
-        if not folders.is_stray(path.name) and (_is_table(path) or archives.is_archive(path) or path.is_dir())
+        if not is_stray(path.name) and (_is_table(path) or archives.is_archive(path) or path.is_dir())
     ]
 
 
@@ -105,7 +103,7 @@ def _with_published_votes(faces: Dataset) -> Dataset:
         return ferplus.with_votes(faces, votes or downloads.ferplus())
     note = "FER+'s votes fit only the whole of fer2013.csv in its published order, so this data's own labels are used."
     _logger.warning(note)
-    return _noting(faces, note)
+    return noting(faces, note)
 
 
 def _read(path: Path, name: str | None, nesting: int = 0) -> Dataset:
@@ -117,13 +115,16 @@ def _read(path: Path, name: str | None, nesting: int = 0) -> Dataset:
     if path.is_dir():
         entries = _entries(path)
         if chosen := _choose(path, entries, name):
-            return _read(chosen, name, nesting)
+            rest = _passed_over(entries, chosen, name)
+            return noting(_read(chosen, name, nesting), *left_out(f"Data sets and folders beside {chosen.name}", rest))
         if tables := _part_tables(entries):
-            return parse(tables, lambda: fer_csv.read_parts(path.name, tables))
-        files = folders.list_files(path)
+            rest = [entry.name for entry in entries if entry not in tables]
+            dataset = parse(tables, lambda: fer_csv.read_parts(path.name, tables))
+            return noting(dataset, *left_out("Tables, archives and folders that name no split", rest))
+        files, notes = list_files(path)
         if catalogue.alias(path) == "cohnkanadeimages" and (path.parent / "Emotion").is_dir():
-            files += folders.list_files(path.parent / "Emotion")
-        return parse(files, lambda: folders.read_folder(path, files))
+            files += list_files(path.parent / "Emotion").files
+        return noting(parse(files, lambda: folders.read_folder(path, files)), *notes)
     if not path.is_file():
         raise FerjaxError(f"{path}: is a pipe or a device. Save the data as a file.")
     if archives.is_archive(path):
@@ -154,11 +155,12 @@ def _named(dataset: Dataset, path: Path) -> Dataset:
 def _choose(folder: Path, entries: list[Path], name: str | None) -> Path | None:
     """The entry that is the data set, or None if the folder as a whole is."""
     known = catalogue.known_sets(entries)
+    _check_unrivalled(folder, entries, known)
     if name in known:
         return known[name]
     if "fer2013" in known and name in (None, "demo", "ferplus"):
         return known["fer2013"]
-    if len(known) > 1 or _has_image_folders(entries):
+    if len(known) > 1 or _image_folders(entries):
         known.pop("ferplus", None)  # only votes
     if len(known) > 1:
         found = ", ".join(path.name for path in known.values())
@@ -170,7 +172,25 @@ def _choose(folder: Path, entries: list[Path], name: str | None) -> Path | None:
     (lone,) = entries
     if lone.is_dir():
         return lone if not lone.is_symlink() and _wraps_a_set(lone) else None
-    return None if laboratory.jaffe_names(list(folder.iterdir())) else lone  # JAFFE's images lie beside its ratings
+    return None if laboratory.jaffe_names(folder, list(folder.iterdir())) else lone  # JAFFE has ratings beside it
+
+
+def _check_unrivalled(folder: Path, entries: list[Path], known: dict[str, Path]) -> None:
+    """Class folders beside a published set are other data, unless `folder` itself is named after that set."""
+    classes = [path.name for path in _image_folders(entries) if is_expression(path.name)]
+    own = {"ferplus", *catalogue.known_sets([folder])}  # FER+ is only votes
+    if classes and (rivals := [path.name for name, path in known.items() if name not in own]):
+        raise FerjaxError(
+            f"{folder}: is the data {rivals[0]}, or the class folders beside it ({examples(classes)})? "
+            f"Name {rivals[0]} with --data, or move it out of this folder."
+        )
+
+
+def _passed_over(entries: list[Path], chosen: Path, name: str | None) -> list[str]:
+    """The other data in a folder, but for published sets where the one that was asked for is there."""
+    known = catalogue.known_sets(entries)
+    sets = [] if name in known else [path for other, path in known.items() if other != "ferplus"]
+    return [path.name for path in (*sets, *_image_folders(entries)) if path != chosen]
 
 
 def _wraps_a_set(folder: Path) -> bool:
@@ -181,13 +201,14 @@ def _wraps_a_set(folder: Path) -> bool:
     return len(entries) == 1 and _choose(folder, entries, None) is not None
 
 
-def _has_image_folders(entries: list[Path]) -> bool:
-    names = [path.name for path in entries if path.is_dir()]
-    return any(part_named(name) is not None or canonical(name) in EXPRESSIONS for name in names)
+def _image_folders(entries: list[Path]) -> list[Path]:
+    """The folders that are named as a split or as an expression."""
+    named = (path for path in entries if part_named(path.name) is not None or is_expression(path.name))
+    return [path for path in named if path.is_dir()]
 
 
 def _part_tables(entries: list[Path]) -> list[Path]:
     """`train.csv`, `val.csv`, `test.csv`, unless folders of images stand beside them."""
-    if _has_image_folders(entries):
+    if _image_folders(entries):
         return []
     return [path for path in entries if _is_table(path) and part_named(catalogue.alias(path)) is not None]

@@ -13,8 +13,9 @@ import tensorflow_datasets as tfds
 from ferjax.data import limits, tfds_builders
 from ferjax.data.cache import cached
 from ferjax.data.dataset import Dataset, Part, part_named
-from ferjax.data.folders import list_files
-from ferjax.data.photos import SAMPLE_SIZE, Tag, read_photos
+from ferjax.data.framing import SAMPLE_SIZE
+from ferjax.data.listing import list_files
+from ferjax.data.photos import Tag, read_photos
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.inference.images import read_image
 from ferjax.labels import canonical
@@ -31,7 +32,7 @@ def read_tfds(name: str) -> Dataset:
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False),
             )
         folder = Path(builder.data_dir)
-        return cached(f"tfds:{folder}", list_files(folder), lambda: _read(builder, image, label))
+        return cached(f"tfds:{folder}", list_files(folder).files, lambda: _read(builder, image, label))
     except FerjaxError:
         raise
     except ModuleNotFoundError as error:

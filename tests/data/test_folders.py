@@ -1,3 +1,4 @@
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ from PIL import Image
 
 from ferjax import FerjaxError
 from ferjax.data import Part, load
-from ferjax.inference.cropping import largest_face
+from ferjax.inference.cropping import largest_face, resize_crop
 from ferjax.inference.detection import load_detector
 
 
@@ -32,34 +33,67 @@ def test_kaggles_folders_give_the_official_parts(faces, save, tmp_path):
         assert found == dict(zip(map(bytes, faces.images), described(faces), strict=True))
 
 
-@pytest.mark.parametrize(
-    "expected",
-    [
-        {"Happy/a": ("happy", -1), "anger/a": ("angry", -1), "happiness/a": ("happy", -1)},
-        {"Test/Cat/a": ("Cat", 2), "train/cat/a": ("Cat", 0), "train/개/a": ("개", 0), "val/cat/a": ("Cat", 1)},
-        {"one/two/no/bob/a": ("no", -1), "one/two/yes/a": ("yes", -1)},
-        {"happy/test/a": ("happy", 2), "sad/train/a": ("sad", 0)},
-        {"test/happy/a": ("happy", 2)},
-        {"happy/ann/a": ("happy", -1), "happy/bob/a": ("happy", -1)},
-        {"test/sad/PublicTest_1": ("sad", 2), "val/sad/Training_1": ("sad", 1)},  # split anew by their owner
-    ],
-)
-def test_layouts(expected, faces, save, tmp_path):
-    for image, name in zip(faces.images, expected, strict=False):
-        path = save(image, f"{name}.PNG")
-        for stray in (".DS_Store", "Thumbs.db", "._a.jpg"):
-            path.with_name(stray).write_bytes(b"stray")
-    assert described(load(None, tmp_path)) == list(expected.values())
-
-
-def test_loose_images_are_counted_and_a_looping_link_is_harmless(faces, save, tmp_path):
-    for name in ("train/happy/a", "train/sad/a", "test/unlabelled", "preview"):
+def test_whatever_is_left_out_is_counted(faces, save, tmp_path):
+    for name in ("train/happy/a", "train/sad/a", "test/unlabelled", "preview", "plots/loss", "train/sad/.b"):
         save(faces.images[0], f"{name}.png")
-    (tmp_path / "train/sad/up").symlink_to(tmp_path)
-    dataset = load(None, tmp_path)
-    assert (len(dataset), dataset.notes) == (2, ("2 images have no class and are left out.",))
+    for name in ("train/fear/a.mp4", os.fsdecode(b"caf\xe9.txt"), ".DS_Store", "train/Thumbs.db"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"other")
+    os.mkfifo(tmp_path / "train/sad/pipe.png")
+    (tmp_path / "train/sad/up").symlink_to(tmp_path.parent)
+    for _ in ("parsed", "cached"):
+        dataset = load(None, tmp_path)
+        assert described(dataset) == [("happy", 0), ("sad", 0)]
+        assert dataset.notes == (
+            "Images in no class folder are left out (3): preview.png, plots/loss.png, test/unlabelled.png",
+            "Files that are not named as images are left out (2): caf\\xe9.txt, train/fear/a.mp4",
+            "Hidden files and folders are left out (1): train/sad/.b.png",
+            "Pipes and devices are left out (1): train/sad/pipe.png",
+            "Second ways, through links, to the same folder are left out (1): train/sad/up",
+        )
     save(faces.images[1], "train/sad/b.png")
     assert len(load(None, tmp_path)) == 3
+
+
+def test_rarer_image_formats(faces, save, tmp_path):
+    suffixes = ("jp2", "jpe", "pbm", "pnm", "tga")
+    for image, suffix in zip(faces.images, suffixes, strict=False):
+        save(image, f"happy/a.{suffix}")
+    assert np.abs(load(None, tmp_path).images - faces.images[:5].astype(float)).mean(axis=(1, 2)).max() < 8
+
+
+@pytest.mark.parametrize(
+    ("real", "links"),
+    [
+        ("set/happy", {"favourites": "happy"}),
+        ("set/happy", {"again/happy": "happy", "fear": "happy"}),
+        ("set/happy", {"favourites/a.png": "happy/a.png"}),
+        ("set/4", {"happy": "4"}),
+        ("set/all", {"happy/a.png": "all/a.png"}),
+        ("disk/happy", {"favourites": "../disk/happy", "happy": "../disk/happy"}),
+        ("disk/4", {"favourites": "../disk/4", "happy": "../disk/4"}),
+    ],
+)
+def test_links_neither_rename_nor_double_a_class(real, links, faces, save, tmp_path):
+    save(faces.images[0], f"{real}/a.png")
+    save(faces.images[1], "set/sad/a.png")
+    for name, target in links.items():
+        (tmp_path / "set" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "set" / name).symlink_to(tmp_path / "set" / target)
+    dataset = load(None, tmp_path / "set")
+    assert described(dataset) == [("happy", -1), ("sad", -1)]
+    assert "through links" in dataset.notes[0]
+
+
+def test_links_that_cannot_be_settled(faces, save, tmp_path):
+    photo = save(faces.images[0], "calm/a.png")
+    link = save(faces.images[1], "tense/a.png").with_name("b.png")
+    link.symlink_to(photo)
+    with pytest.raises(FerjaxError, match="one file into the classes calm, tense"):
+        load(None, tmp_path)
+    photo.unlink()
+    with pytest.raises(FerjaxError, match=r"tense/b\.png: is a link to .*calm/a\.png, which is not there"):
+        load(None, tmp_path)
 
 
 def test_tables_beside_class_folders_do_not_hide_them(faces, vote_rows, save, write_csv, tmp_path):
@@ -72,10 +106,8 @@ def test_tables_beside_class_folders_do_not_hide_them(faces, vote_rows, save, wr
 def test_faults(faces, save, tmp_path):
     with pytest.raises(FerjaxError, match="holds no images"):
         load(None, tmp_path)
-    for name in ("ann/happy/a", "bob/happy/a", "bob/sad/a"):
+    for name in ("bob/happy/a", "bob/sad/a"):
         save(faces.images[0], f"{name}.png")
-    with pytest.raises(FerjaxError, match="is the class 'ann', or the expression"):
-        load(None, tmp_path)
     for name in ("happy/b.jpg", "sad/c.jpg"):
         (tmp_path / "bob" / name).write_bytes(b"broken")
     with pytest.raises(FerjaxError, match=r"b\.jpg: not an image.*\n1 more cannot be read: sad/c\.jpg"):
@@ -113,6 +145,33 @@ def test_tight_crops_of_any_size_are_all_kept(faces, portrait, save, tmp_path):
     assert np.abs(dataset.images - np.array(originals, float)).mean(axis=(1, 2)).max() < 4
 
 
+@pytest.mark.parametrize("crop_size", [48, 100, 224])
+@pytest.mark.parametrize("scene_size", [(320, 240), (240, 320), (224, 224)])
+def test_small_photos_among_crops_are_not_squashed(crop_size, scene_size, portrait, save, tmp_path):
+    crop = resized(largest_face(portrait, load_detector()), crop_size, crop_size)
+    for number in range(6):
+        save(crop, f"happy/{number}.png")
+    scene = np.full((*scene_size[::-1], 3), 120, np.uint8)
+    save(scene, "sad/wall.png")
+    scene[20:170, 60:188] = resized(portrait, 128, 150)
+    save(scene, "sad/scene.png")
+    dataset = load(None, tmp_path)
+    np.testing.assert_array_equal(dataset.images[:6], [resize_crop(crop)] * 6)
+    np.testing.assert_array_equal(dataset.images[6], largest_face(scene, load_detector()))
+    if scene_size == (crop_size, crop_size):  # nothing tells the wall from a crop whose face the detector missed
+        assert len(dataset) == 8
+        assert (
+            "7 images were taken to be tight crops, and resized whole. The detector saw no face in" in dataset.notes[1]
+        )
+    else:
+        assert "1 of 8 photos had no face and are left out: sad/wall.png" in dataset.notes
+
+
+def test_other_faces_in_a_photo_are_counted(portrait, save, tmp_path):
+    save(np.hstack([portrait] * 3), "happy/three.png")
+    assert "1 photos show several faces, and all but the largest of each are left out." in load(None, tmp_path).notes
+
+
 def test_subjects_from_file_names(faces, portrait, save, tmp_path):
     names = ("anger/S010_004_00000017", "anger/S011_004_00000017", "happy/S010_006_00000013")
     for image, name in zip(faces.images, names, strict=False):
@@ -127,6 +186,13 @@ def test_subjects_from_file_names(faces, portrait, save, tmp_path):
         dataset = load(None, tmp_path / source)
         assert (dataset.name, dataset.subjects.tolist()) == ("jaffe", [0, 0, 1])
         assert [label for label, _ in described(dataset)] == ["angry", "surprise", "neutral"]
+
+
+def test_jaffe_keeps_its_owners_split_and_sees_through_person_folders(faces, save, tmp_path):
+    for name in ("split/test/KA.AN1.39", "split/train/YM.NE1.49", "people/one/KA.AN1.39", "people/two/YM.NE1.49"):
+        save(faces.images[0], f"{name}.tiff")
+    assert described(load(None, tmp_path / "split")) == [("angry", 2), ("neutral", 0)]
+    assert described(load(None, tmp_path / "people")) == [("angry", -1), ("neutral", -1)]
 
 
 def test_ckplus_as_distributed(faces, save, tmp_path):
@@ -144,6 +210,7 @@ def test_ckplus_as_distributed(faces, save, tmp_path):
         np.testing.assert_array_equal(dataset.images, faces.images[[2, 3, 4, 12, 13, 14]])
         assert [label for label, _ in described(dataset)] == ["contempt"] * 3 + ["surprise"] * 3
         assert (dataset.name, dataset.subjects.tolist()) == ("ckplus", [0, 0, 0, 1, 1, 1])
+        assert dataset.notes[0].startswith("Images that end no labelled sequence are left out (9)")
 
 
 def test_mmi_sessions(portrait, tmp_path):

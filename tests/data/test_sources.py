@@ -130,6 +130,22 @@ def test_the_name_picks_among_sets(rows, faces, write_csv, save, tmp_path, monke
         load("mmi", tmp_path)
 
 
+def test_other_data_in_the_folder_is_counted_or_refused(rows, faces, write_csv, save, tmp_path):
+    for name in ("train", "eval", "test", "extra"):
+        write_csv([row[:2] for row in rows], f"tables/{name}.csv")
+    dataset = load(None, tmp_path / "tables")
+    assert dataset.parts.tolist() == [0] * 28 + [1] * 28 + [2] * 28
+    assert dataset.notes == ("Tables, archives and folders that name no split are left out (1): extra.csv",)
+
+    folder = write_csv(rows, "mine/fer2013.csv").parent
+    for name in ("jaffe/KA.AN1.39.tiff", "train/happy/a.png"):
+        save(faces.images[0], f"mine/{name}")
+    assert "Data sets and folders beside fer2013.csv are left out (2): jaffe, train" in load(None, folder).notes
+    save(faces.images[0], "mine/happy/a.png")
+    with pytest.raises(FerjaxError, match=r"is the data fer2013\.csv, or the class folders beside it \(happy\)"):
+        load("fer2013", folder)
+
+
 @pytest.mark.parametrize(
     ("name", "source", "cause"),
     [
