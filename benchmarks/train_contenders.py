@@ -44,7 +44,7 @@ def flax_jobs(network: str) -> Jobs:
     import optax
 
     from ferjax.config_files import load_config
-    from ferjax.layers import EVALUATE, Mode, stock_operations
+    from ferjax.layers import EVALUATE, Mode
     from ferjax.models.trained import TrainedModel
 
     config, optimizer = load_config(network), optax.adam(1e-4)
@@ -59,12 +59,11 @@ def flax_jobs(network: str) -> Jobs:
         return optax.softmax_cross_entropy_with_integer_labels(output.logits, labels).mean()
 
     @jax.jit
-    @stock_operations()
     def step(params: Any, moments: Any, x: jax.Array, labels: jax.Array) -> Any:
         updates, moments = optimizer.update(jax.grad(loss)(params, x, labels), moments)
         return optax.apply_updates(params, updates), moments
 
-    logits = jax.jit(stock_operations()(lambda variables, x: model.network.apply(variables, x, EVALUATE).logits))
+    logits = jax.jit(lambda variables, x: model.network.apply(variables, x, EVALUATE).logits)
     return {
         "train": lambda: jax.block_until_ready([step(params, moments, *batch) for batch in batches]),
         "evaluate": lambda: jax.block_until_ready([logits(model.variables, x) for x, _ in batches]),

@@ -59,14 +59,13 @@ def training_flops(network: str) -> float:
     import jax
 
     from ferjax.config_files import load_config
-    from ferjax.layers import EVALUATE, stock_operations
+    from ferjax.layers import EVALUATE
     from ferjax.models.trained import variable_shapes
 
     config = load_config(network)
     face = jax.ShapeDtypeStruct((1, config.preprocessing.crop, config.preprocessing.crop, 1), "float32")
-    with stock_operations():
-        forward = jax.jit(lambda variables, x: config.model.apply(variables, x, EVALUATE))
-        return 3 * forward.lower(variable_shapes(config.model, config.preprocessing), face).cost_analysis()["flops"]
+    forward = jax.jit(lambda variables, x: config.model.apply(variables, x, EVALUATE))
+    return 3 * forward.lower(variable_shapes(config.model, config.preprocessing), face).cost_analysis()["flops"]
 
 
 def matrix_product_rate() -> float:

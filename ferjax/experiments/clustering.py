@@ -15,7 +15,7 @@ from ferjax.config import Augment, Config
 from ferjax.errors import FerjaxError
 from ferjax.experiments.trial import TrialRun, face_task
 from ferjax.files import replacing
-from ferjax.layers import EVALUATE
+from ferjax.layers import EVALUATE, fast_operations
 from ferjax.layers.compilation import compiler_options
 from ferjax.models.feature_clustering import CentreClassifier, FeatureClustering, Trunk, cluster_maps
 from ferjax.models.preprocessing import preprocess
@@ -79,7 +79,8 @@ def feature_maps(cnn: TrainedModel, faces: np.ndarray) -> np.ndarray:
 
     def run(variables: Variables, batch: jax.Array) -> jax.Array:
         x = preprocess(batch[..., None].astype(jnp.float32), cnn.manifest.preprocessing)
-        return jnp.asarray(Trunk(cnn.network.width, 0.0).apply(variables, x, EVALUATE), jnp.float16)
+        with fast_operations():
+            return jnp.asarray(Trunk(cnn.network.width, 0.0).apply(variables, x, EVALUATE), jnp.float16)
 
     compiled, variables = jax.jit(run, compiler_options=compiler_options()), jax.device_put(_trunk_variables(cnn))
     return map_batches(lambda batch: compiled(variables, batch), faces)
@@ -89,7 +90,8 @@ def centres(maps: np.ndarray, k: int) -> np.ndarray:
     """[n, 12, 12, maps] -> float16 [n, k * 144]."""
 
     def run(batch: jax.Array) -> jax.Array:
-        return cluster_maps(batch.astype(jnp.float32), k)[0].astype(jnp.float16)
+        with fast_operations():
+            return cluster_maps(batch.astype(jnp.float32), k)[0].astype(jnp.float16)
 
     return map_batches(jax.jit(run, compiler_options=compiler_options()), maps)
 

@@ -10,7 +10,6 @@ from ferjax.export.folding import fold
 from ferjax.export.replay import Tensor, replay, require_convertible
 from ferjax.export.source import INPUT, OUTPUT, Classify, Source, in_batches
 from ferjax.export.tracing import trace
-from ferjax.layers import stock_operations
 from ferjax.manifest import FACE_SIZE
 from ferjax.models.trained import TrainedModel
 
@@ -18,9 +17,7 @@ SIGNATURE = "serving_default"
 
 
 def convert(model: TrainedModel, path: Path) -> None:
-    with stock_operations():
-        # A new function each time: JAX would answer for the old one from a cache that knows nothing of the block.
-        output = fold(trace(lambda pixels: model.probabilities(pixels)))
+    output = fold(trace(lambda pixels: model.probabilities(pixels)))
     require_convertible(output)
 
     def serve(pixels: Tensor) -> dict[str, Tensor]:

@@ -5,8 +5,9 @@ from ferjax.layers.cbam import CBAM
 from ferjax.layers.convolution import Conv, DepthwiseConv, convolve, convolve_depthwise
 from ferjax.layers.dense import Dense, Maxout, maxout
 from ferjax.layers.dropout import Dropout
+from ferjax.layers.forms import fast_operations
 from ferjax.layers.kmeans import kmeans
-from ferjax.layers.mode import EVALUATE, Mode, stock_operations
+from ferjax.layers.mode import EVALUATE, Mode
 from ferjax.layers.normalization import BatchNorm
 from ferjax.layers.pooling import average_pool, max_pool
 
@@ -25,9 +26,9 @@ __all__ = [
     "average_pool",
     "convolve",
     "convolve_depthwise",
+    "fast_operations",
     "kmeans",
     "margin_blend",
     "max_pool",
     "maxout",
-    "stock_operations",
 ]

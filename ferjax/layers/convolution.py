@@ -5,7 +5,7 @@ import jax
 from jax import lax
 
 from ferjax.layers import direct, winograd
-from ferjax.layers.mode import use_fast_path
+from ferjax.layers.forms import use_fast_path
 from ferjax.layers.windows import Window
 
 _FEW_CHANNELS = 8

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from ferjax.layers.direct import pointwise
-from ferjax.layers.mode import use_fast_path
+from ferjax.layers.forms import use_fast_path
 
 
 class Dense(nn.Module):

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ferjax.layers.mode import use_fast_path
+from ferjax.layers.forms import use_fast_path
 
 
 class _State(NamedTuple):

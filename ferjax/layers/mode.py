@@ -1,8 +1,5 @@
-"""How layers are being run: for training or not, across devices or not, by CPU fast paths or not."""
+"""How layers are being run: for training or not, and across devices or not."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,19 +23,3 @@ class Mode:
 
 
 EVALUATE = Mode(train=False)
-
-_stock = ContextVar("stock_operations", default=False)
-
-
-@contextmanager
-def stock_operations() -> Iterator[None]:
-    """Layers traced in this block use XLA's own convolution and pooling, as they always do on a GPU or TPU."""
-    token = _stock.set(True)
-    try:
-        yield
-    finally:
-        _stock.reset(token)
-
-
-def use_fast_path(x: jax.Array) -> bool:
-    return x.dtype == jnp.float32 and jax.default_backend() == "cpu" and not _stock.get()

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from ferjax.layers.mode import Mode, use_fast_path
+from ferjax.layers.forms import is_fast, use_fast_path
+from ferjax.layers.mode import Mode
 
 EPSILON = 1e-5
 _PARTS = 8
@@ -18,7 +19,7 @@ _Saved = tuple[jax.Array, ...]
 class BatchNorm(nn.Module):
     """y = scale (x - mean) / sqrt(variance + 1e-5) + bias over the last axis, then ReLU if `relu` is set.
 
-    Taking the ReLU in lets both share one backward pass, which keeps only x.
+    Taking the ReLU in lets the fast form give both one backward pass, which keeps only x.
     """
 
     relu: bool = False
@@ -34,7 +35,7 @@ class BatchNorm(nn.Module):
         running_variance = self.variable("batch_stats", "var", jnp.ones, shape)
         if not mode.train:
             return _normalize(x, running_mean.value, running_variance.value, scale, bias, self.relu)
-        plain = lax.stop_gradient(x).astype(jnp.float32)
+        plain = x.astype(jnp.promote_types(x.dtype, jnp.float32))
         mean, square = _channel_means(plain, plain * plain, mode)
         variance = jnp.maximum(square - mean**2, 0)
         if not self.is_initializing():
@@ -42,7 +43,9 @@ class BatchNorm(nn.Module):
             rate = jnp.where((running_mean.value == 0) & (running_variance.value == 1), 1, 1 - self.momentum)
             running_mean.value += rate * (mean - running_mean.value)
             running_variance.value += rate * (variance - running_variance.value)
-        return _normalize_by_own_statistics(x, mean, variance, scale, bias, self.relu, mode)
+        if is_fast():
+            return _normalize_by_own_statistics(x, mean, variance, scale, bias, self.relu, mode)
+        return _normalize(x, mean, variance, scale, bias, self.relu)
 
 
 def _channel_means(a: jax.Array, b: jax.Array, mode: Mode) -> jax.Array:
@@ -63,7 +66,10 @@ def _normalize(
 def _normalize_by_own_statistics(
     x: jax.Array, mean: jax.Array, variance: jax.Array, scale: jax.Array, bias: jax.Array, relu: bool, mode: Mode
 ) -> jax.Array:
-    """`_normalize`, whose gradient for x allows for mean and variance being those of x."""
+    """`_normalize`, whose gradient for x allows for mean and variance being those of x.
+
+    They must still be differentiable functions of x, since a second derivative goes through them.
+    """
     return _normalize(x, mean, variance, scale, bias, relu)
 
 

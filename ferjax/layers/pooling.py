@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ferjax.layers.mode import use_fast_path
+from ferjax.layers.forms import use_fast_path
 from ferjax.layers.windows import Window
 
 

@@ -15,7 +15,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.files import replacing
-from ferjax.layers import EVALUATE
+from ferjax.layers import EVALUATE, fast_operations
 from ferjax.layers.compilation import compiler_options, releasing_freed_memory
 from ferjax.manifest import FACE_SIZE, Manifest, Preprocessing
 from ferjax.models import Network, architectures
@@ -81,10 +81,11 @@ class TrainedModel:
 
     @functools.cached_property
     def _compiled(self) -> Callable[[np.ndarray], jax.Array]:
-        compiled = jax.jit(
-            lambda variables, faces: self.probabilities(faces.astype(jnp.float32), variables),
-            compiler_options=compiler_options(),
-        )
+        def run(variables: Variables, faces: jax.Array) -> jax.Array:
+            with fast_operations():
+                return self.probabilities(faces.astype(jnp.float32), variables)
+
+        compiled = jax.jit(run, compiler_options=compiler_options())
         return functools.partial(compiled, jax.device_put(self.variables))
 
     def save(self, path: Path, dtype: type[np.floating] = np.float32) -> None:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 
 from ferjax.config import Config
-from ferjax.layers import EVALUATE, Mode
+from ferjax.layers import EVALUATE, Mode, fast_operations
 from ferjax.models.preprocessing import preprocess
 from ferjax.models.trained import Variables
 from ferjax.training.augment import augment
@@ -79,7 +79,8 @@ class Learner:
             return loss, (statistics, jnp.mean(output.logits.argmax(-1) == targets.argmax(-1)))
 
         params = trainable(variables["params"], config.freeze_trunk)
-        (loss, (statistics, accuracy)), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
+        with fast_operations():
+            (loss, (statistics, accuracy)), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
         gradients, measures = mode.batch_mean((gradients, jnp.stack([loss, accuracy])))
         updates, moments = self.optimizer.update(gradients, state.optimizer, params)
         variables = variables | statistics | {"params": variables["params"] | optax.apply_updates(params, updates)}
@@ -103,7 +104,8 @@ class Learner:
 
         def one(batch: jax.Array) -> jax.Array:
             x = self._network_input(inputs[batch].astype(jnp.float32))
-            output: Any = self.network.apply(variables, x, EVALUATE)
+            with fast_operations():
+                output: Any = self.network.apply(variables, x, EVALUATE)
             return output.logits.astype(jnp.float32)
 
         return jax.lax.map(one, rows)

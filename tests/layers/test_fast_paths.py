@@ -1,5 +1,7 @@
 """Every CPU fast path against XLA's or Flax's own operation, in value and in gradient."""
 
+from contextlib import nullcontext
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -25,10 +27,13 @@ def value_and_gradients(function, *arguments):
 
 
 def assert_same(function, reference, *arguments, tolerance=3e-5):
-    got, expected = (jax.tree.leaves(value_and_gradients(f, *arguments)) for f in (function, reference))
-    for a, b in zip(got, expected, strict=True):
-        assert a.shape == b.shape
-        np.testing.assert_allclose(a, b, atol=tolerance * np.abs(b).max())
+    expected = jax.tree.leaves(value_and_gradients(reference, *arguments))
+    for form in (layers.fast_operations, nullcontext):
+        with form():
+            got = jax.tree.leaves(value_and_gradients(function, *arguments))
+        for a, b in zip(got, expected, strict=True):
+            assert a.shape == b.shape
+            np.testing.assert_allclose(a, b, atol=tolerance * np.abs(b).max())
 
 
 def xla_convolution(stride, padding, groups=1):
@@ -132,12 +137,12 @@ def test_dropout_keeps_values_independently_and_keeps_the_mean():
         assert abs(np.corrcoef(y.ravel(), other.ravel())[0, 1]) < 0.01
 
 
-def test_stock_operations_are_xla_s_own():
+def test_layers_are_xla_s_own_operations_unless_the_fast_ones_are_asked_for():
     def network(x):
         return layers.max_pool(layers.convolve(x, normal(3, 3, 8, 8), padding=1))
 
     x = normal(1, 8, 8, 8)
-    assert "conv_general_dilated" not in str(jax.make_jaxpr(lambda x: network(x))(x))
-    with layers.stock_operations():
-        names = [equation.primitive.name for equation in jax.make_jaxpr(lambda x: network(x))(x).eqns]
+    with layers.fast_operations():
+        assert "conv_general_dilated" not in str(jax.make_jaxpr(network)(x))
+    names = [equation.primitive.name for equation in jax.make_jaxpr(network)(x).eqns]
     assert names == ["conv_general_dilated", "reduce_window_max"]

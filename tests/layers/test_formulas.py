@@ -126,6 +126,8 @@ def test_cbam():
 def test_kmeans_equals_scikit_learn_from_the_same_start(k):
     points = normal(12, 64, 6) @ normal(6, 144) + 3
     centres, assignment = layers.kmeans(points, k, iterations=20)
+    with layers.fast_operations():
+        np.testing.assert_array_equal(layers.kmeans(points, k, iterations=20)[1], assignment)
     for i, one in enumerate(points):
         reference = KMeans(k, init=one[np.arange(k) * 64 // k], n_init=1, tol=0).fit(one.astype(float))
         np.testing.assert_array_equal(assignment[i], reference.labels_)

@@ -54,20 +54,20 @@ def test_contract(name):
         return -jax.nn.log_softmax(output.logits)[np.arange(6), np.arange(6) % 5].mean()
 
     train = jax.jit(jax.value_and_grad(loss))
-    first, again, other = (train(variables["params"], jax.random.key(seed)) for seed in (1, 1, 2))
+    with layers.fast_operations():
+        first, again, other = (train(variables["params"], jax.random.key(seed)) for seed in (1, 1, 2))
     jax.tree.map(np.testing.assert_array_equal, first, again)
     assert (first[0] != other[0]) == any("dropout" in field for field in network.options())
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(first))
     assert np.mean([np.any(leaf) for leaf in jax.tree.leaves(first[1])]) > 0.8  # gradients reach the whole network
 
     evaluate = jax.jit(lambda faces: network.apply(variables, faces, EVALUATE).logits)
-    logits = evaluate(FACES)
+    with layers.fast_operations():
+        logits, among_others = evaluate(FACES), evaluate(np.concatenate([9 * FACES[1:], FACES[:1]]))[-1]
     assert logits.shape == (6, 5)
-    among_others = evaluate(np.concatenate([9 * FACES[1:], FACES[:1]]))[-1]
     np.testing.assert_allclose(among_others, logits[0], atol=1e-4 * np.abs(logits).max())
 
-    with layers.stock_operations():
-        stock = jax.jit(lambda faces: network.apply(variables, faces, EVALUATE).logits)(FACES)
-        as_on_a_gpu = jax.eval_shape(lambda x: network.apply(variables, x, EVALUATE), FACES.astype(jax.numpy.bfloat16))
+    stock = evaluate(FACES)
+    as_on_a_gpu = jax.eval_shape(lambda x: network.apply(variables, x, EVALUATE), FACES.astype(jax.numpy.bfloat16))
     np.testing.assert_allclose(logits, stock, atol=1e-4 * np.abs(stock).max())
     assert as_on_a_gpu.logits.shape == (6, 5)
