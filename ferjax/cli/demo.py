@@ -3,6 +3,8 @@
 import argparse
 import signal
 import sys
+import time
+from contextlib import suppress
 
 from ferjax.demo import launch
 from ferjax.manifest import DEFAULT_MODEL
@@ -16,8 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are deleted
+    for number in signal.Signals:  # stop as on Ctrl-C, unless `nohup` says to carry on; Windows has no SIGHUP
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     app = launch(arguments.model, port=arguments.port, open_browser=sys.stdout.isatty() and not arguments.no_browser)
-    print(f"The demo is at {app.local_url} until you press Ctrl-C.", flush=True)
-    app.block_thread()
+    with suppress(KeyboardInterrupt):  # Gradio's own wait prints before it stops, which fails on a closed terminal
+        print(f"The demo is at {app.local_url} until you press Ctrl-C.", flush=True)
+        while app.is_running:
+            time.sleep(1)
+    app.close(verbose=False)
     return 0
