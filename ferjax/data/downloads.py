@@ -23,7 +23,7 @@ TIMEOUTS = 5.0, 20.0  # seconds to connect, and of silence afterwards
 
 def fer2013() -> Path:
     """Download `fer2013.csv` from Kaggle into the cache."""
-    path = cache_directory("downloads") / "fer2013.csv"
+    path = _target("fer2013.csv")
     _logger.info("Downloading FER2013 from Kaggle into %s.", path.parent)
     try:
         with replacing(path) as scratch:
@@ -35,7 +35,7 @@ def fer2013() -> Path:
 
 def ferplus() -> Path:
     """Download `fer2013new.csv` from Microsoft's repository into the cache."""
-    path = cache_directory("downloads") / "fer2013new.csv"
+    path = _target("fer2013new.csv")
     import pooch
 
     try:
@@ -44,6 +44,16 @@ def ferplus() -> Path:
     except (OSError, ValueError) as error:
         raise _failure(path, "https://github.com/microsoft/FERPlus", error) from None
     return path
+
+
+def _target(name: str) -> Path:
+    try:
+        return cache_directory("downloads") / name
+    except OSError as error:
+        raise FerjaxError(
+            f"{name} was not found, and {error.filename} cannot be made to download it into: {error.strerror}.\n"
+            "Set $FERJAX_CACHE to a folder that can be written, or name your copy with --data."
+        ) from None
 
 
 def _from_kaggle(target: Path) -> None:

@@ -77,7 +77,10 @@ def find_local(name: str) -> Path | None:
             raise FerjaxError(f"$FERJAX_DATA is {variable}, which is not a folder.")
         if path := (catalogue.known_sets([root]) | catalogue.known_sets(_entries(root))).get(name):
             return path
-    return catalogue.known_sets(_entries(cache_directory("downloads"))).get(name)
+    try:
+        return catalogue.known_sets(_entries(cache_directory("downloads"))).get(name)
+    except OSError:  # a cache that cannot be made holds nothing
+        return None
 
 
 def _find(name: str, beside: Path | None = None) -> Path:
@@ -190,7 +193,8 @@ def _passed_over(entries: list[Path], chosen: Path, name: str | None) -> list[st
     """The other data in a folder, but for published sets where the one that was asked for is there."""
     known = catalogue.known_sets(entries)
     sets = [] if name in known else [path for other, path in known.items() if other != "ferplus"]
-    return [path.name for path in (*sets, *_image_folders(entries)) if path != chosen]
+    others = [path for path in entries if path.is_dir() and not catalogue.known_sets([path])]
+    return [path.name for path in (*sets, *others) if path != chosen]
 
 
 def _wraps_a_set(folder: Path) -> bool:

@@ -186,6 +186,9 @@ def test_a_cache_that_cannot_be_written_stops_nothing(rows, write_csv, monkeypat
     path = write_csv(rows)
     monkeypatch.setenv("FERJAX_CACHE", str(path / "below a file"))
     assert len(load(None, path)) == 28
+    for name, cause in (("fer2013", r"Set \$FERJAX_CACHE"), ("jaffe", "Name your copy")):
+        with pytest.raises(FerjaxError, match=cause):
+            load(name)
 
 
 def test_reading_a_csv_imports_nothing_heavy(rows, write_csv):
