@@ -76,10 +76,7 @@ def _confusion(labels: list[str], counts: list[list[int]]) -> dict[str, Any]:
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
     if len(labels) <= MOST_TABLE_CLASSES:
         rows = zip(labels, counts, shares.tolist(), strict=True)
-        return {
-            "labels": labels,
-            "rows": [(name, list(zip(n, share, strict=True))) for name, n, share in rows if any(n)],
-        }
+        return {"labels": labels, "rows": [(name, list(zip(n, share, strict=True))) for name, n, share in rows]}
     np.fill_diagonal(matrix, 0)
     pairs = zip(*np.unravel_index(np.argsort(-matrix, None, "stable")[:MOST_CONFUSIONS], matrix.shape), strict=True)
     return {

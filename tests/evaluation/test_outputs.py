@@ -96,6 +96,17 @@ def test_report_and_summary_say_what_qualifies_the_score(tmp_path, answers, resu
     assert len(pictures(section(tmp_path, "Training"))) == 1
 
 
+def test_a_class_that_the_data_lacks_keeps_its_row_in_the_matrix(tmp_path, answers, results_for):
+    test = answers(("angry", "sad"), [0, 1, 1, 1], np.eye(3)[[0, 1, 1, 2]], model=("angry", "neutral", "sad"))
+    write_outputs(tmp_path, results_for(test), test)
+    rows = section(tmp_path, "Confusion matrix").split("<tr>")[2:]
+    assert [re.findall(r">([^<>]+)<small>", row) for row in rows] == [
+        ["100%", "0%", "0%"],
+        ["-"] * 3,
+        ["0%", "67%", "33%"],
+    ]
+
+
 def test_many_classes_get_a_picture_and_their_commonest_confusions(tmp_path, answers, results_for):
     test = answers([f"c{at}" for at in range(40)], [*range(40), 7, 7], np.eye(40)[[*range(40), 31, 31]])
     write_outputs(tmp_path, results_for(test), test)
