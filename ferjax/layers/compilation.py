@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+import logging
 import platform
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +13,8 @@ from typing import Any
 import jax
 
 from ferjax.files import cache_directory
+
+logger = logging.getLogger(__name__)
 
 
 @functools.cache
@@ -59,6 +63,13 @@ def releasing_freed_memory() -> Iterator[None]:
 
 def cache_compilations() -> None:
     """Keep compiled programs on disk, unless the user has told JAX where to keep them."""
-    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(cache_directory("compiled")))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        return
+    try:
+        folder = cache_directory("compiled")
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        logger.info("Compiled programs are not kept (%s). Set $FERJAX_CACHE to a folder that can be written.", error)
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -98,3 +98,9 @@ def test_twenty_kills_at_random_moments(Run, tmp_path):
             process.kill()
     run.launch()
     assert_same_run(run, reference)
+
+
+def test_a_cache_that_cannot_be_written_does_not_stop_training(Run, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("FERJAX_CACHE", str(tmp_path / "file" / "cache"))
+    assert "Compiled programs are not kept" in Run(tmp_path / "run", "max_steps=1").launch()
