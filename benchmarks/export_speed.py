@@ -20,7 +20,7 @@ from ferjax.export import PRECISIONS, export
 from ferjax.export.quiet import quiet
 from ferjax.inference.onnx_model import onnxruntime
 from ferjax.labels import EXPRESSIONS
-from ferjax.models import architectures
+from ferjax.models.naming import architectures
 from ferjax.models.trained import TrainedModel
 
 BATCHES = (1, 32)

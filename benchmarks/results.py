@@ -14,12 +14,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ferjax.config_files import flatten, load_config
+from ferjax.config.fields import flatten
+from ferjax.config_files import load_config
 from ferjax.evaluation import compare
-from ferjax.evaluation.results import read_results
 from ferjax.evaluation.summary import duration, percent
 from ferjax.experiments.run_directory import RunDirectory
 from ferjax.files import write_json
+from ferjax.runs.record import read_record
+from ferjax.runs.results import read_results
 
 DOCS = Path(__file__).parents[1] / "docs"
 RECORDS = DOCS / "results"
@@ -67,7 +69,7 @@ def reuse_cnn(config: str, overrides: list[str]) -> None:
         return
     stored = json.loads((main / "config.json").read_bytes())
     if stored["config"] == flatten(load_config("feature_clustering", overrides)):
-        with RunDirectory.claim(workdir, flatten(load_config(config, overrides)), stored["data"], 0):
+        with RunDirectory.claim(workdir, load_config(config, overrides), read_record(main).data, 0):
             shutil.copyfile(main / stage, workdir / stage)
 
 

@@ -60,7 +60,7 @@ def training_flops(network: str) -> float:
 
     from ferjax.config_files import load_config
     from ferjax.layers import EVALUATE
-    from ferjax.models.trained import variable_shapes
+    from ferjax.models.variables import variable_shapes
 
     config = load_config(network)
     face = jax.ShapeDtypeStruct((1, config.preprocessing.crop, config.preprocessing.crop, 1), "float32")

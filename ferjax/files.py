@@ -9,6 +9,8 @@ from typing import Any
 
 import platformdirs
 
+from ferjax.errors import FerjaxError
+
 
 def cache_directory(*parts: str) -> Path:
     """A folder under `$FERJAX_CACHE`, or else under the user's cache folder. It is created if need be."""
@@ -33,6 +35,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise FerjaxError(f"{path} is not valid JSON: {error}.") from None
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -15,7 +15,8 @@ class Classifier:
     classify: Callable[[np.ndarray], np.ndarray]  # uint8 [n, 48, 48] -> float32 [n, len(labels)], for any n
 
 
-def load_classifier(model: str | Path) -> Classifier:
+def load_classifier(model: str | Path, code: str | Path | None = None) -> Classifier:
+    """`code` is the file that defines the network, if that is the user's own."""
     path = locate(model, prefer_onnx=True)
     if path.suffix.lower() == ".onnx":
         from ferjax.inference.onnx_model import OnnxModel
@@ -26,5 +27,5 @@ def load_classifier(model: str | Path) -> Classifier:
     from ferjax.models.trained import TrainedModel
 
     cache_compilations()
-    trained = TrainedModel.load(path)
+    trained = TrainedModel.load(path, code)
     return Classifier(trained.manifest.labels, trained.classify)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.ranges import Range
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FACE_SIZE = 48
 MODEL_FILE = "model.npz"
 SHIPPED = Path(__file__).parent / "shipped"
@@ -28,13 +28,14 @@ class Preprocessing:
 @dataclass(frozen=True)
 class Manifest:
     name: str
-    architecture: str  # a module in `ferjax.models`
+    architecture: str  # `Network.architecture()`; in format version 1, only the name of the network's file
     options: dict[str, Any]  # the fields of its network
     labels: tuple[str, ...]
     preprocessing: Preprocessing = Preprocessing()
     temperature: float = 1.0  # logits are divided by it before the softmax
     trained_on: str = ""  # the data set's name
     terms: str = ""  # the data's credit and conditions
+    learnt: str = ""  # a digest of the signatures of its training images; empty if they are not known
     format_version: int = FORMAT_VERSION
 
     def to_json(self) -> str:

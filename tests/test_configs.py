@@ -5,9 +5,10 @@ import pytest
 
 from ferjax import FerjaxError
 from ferjax.cli import main
-from ferjax.config_files import CONFIGS, flatten, load_config
+from ferjax.config.fields import flatten
+from ferjax.config_files import CONFIGS, load_config
 from ferjax.experiments import clustering
-from ferjax.models.trained import variable_shapes
+from ferjax.models.variables import variable_shapes
 
 FILES = {path.stem: runpy.run_path(str(path)) for path in sorted(CONFIGS.glob("*.py"))}
 SPECS = [*FILES, *(f"{name}:{v.__name__}" for name, file in FILES.items() for v in file.get("VARIANTS", ()))]

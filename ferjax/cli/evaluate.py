@@ -4,6 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
+from ferjax.cli.options import add_code
 from ferjax.evaluation.summary import summary
 from ferjax.evaluation.views import VIEWS
 
@@ -12,12 +13,13 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a shipped model's name, a run directory or an ONNX file")
+    add_code(parser)
     parser.add_argument("--data", metavar="PATH", help="a file, a folder, tfds:NAME or demo (default: the model's own)")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write report.html, results.json and predictions.csv")
     parser.add_argument(
         "--split",
         choices=("test", "validation", "all"),
-        help="the images to score (default: the run's or the data's test split; all images if there is none)",
+        help="the images to score (default: the run's or the data's test split, or else all unseen ones)",
     )
     parser.add_argument(
         "--views",
@@ -33,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.out:
         check_output_folder(arguments.out)
-    classifier = load_classifier(arguments.model)
+    classifier = load_classifier(arguments.model, arguments.code)
     origin = read_origin(arguments.model)
     results, test = evaluate(
         classifier.classify, classifier.labels, origin, arguments.data, split=arguments.split, views=arguments.views

@@ -3,12 +3,14 @@
 import argparse
 from pathlib import Path
 
+from ferjax.cli.options import add_code
 from ferjax.export import FORMATS, PRECISIONS, Exported, export
 from ferjax.manifest import locate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a shipped model's name or a run directory")
+    add_code(parser)
     parser.add_argument("--to", required=True, metavar="FORMATS", help=f"one or more, with commas: {','.join(FORMATS)}")
     parser.add_argument("--out", type=Path, default=Path("exported"), metavar="DIR", help="(default: %(default)s)")
     parser.add_argument(
@@ -25,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ferjax.models.trained import TrainedModel
 
     formats = [name.strip().lower() for name in arguments.to.split(",") if name.strip()]
-    model = TrainedModel.load(locate(arguments.model))
+    model = TrainedModel.load(locate(arguments.model), arguments.code)
     results = export(model, formats, arguments.out, arguments.precision, data=arguments.data)
     print(f"{'format':<13}{'precision':<10}{'size':>10}{'largest error':>15}{'agreement':>11}  path")
     for result in results:

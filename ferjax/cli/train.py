@@ -5,12 +5,17 @@ import logging
 import sys
 from pathlib import Path
 
+from ferjax.cli.options import add_code
+
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Change any field with --config.FIELD=VALUE. The same command again continues a stopped run."
-    parser.add_argument("--config", required=True, metavar="NAME[:VARIANT,...]", help="a config's name or file")
+    parser.add_argument(
+        "--config", required=True, metavar="NAME[:VARIANT,...]", help="a config's name or file, or a run's config.json"
+    )
+    add_code(parser)
     parser.add_argument("--data", metavar="PATH", help="a file, a folder, tfds:NAME or demo (default: the config's)")
     parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
     parser.add_argument("--show", action="store_true", help="print every field of the config, and stop")
@@ -23,23 +28,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ferjax.config_files import flatten, load_config
+    from ferjax.config.fields import flatten
+    from ferjax.config_files import is_saved, load_config
 
-    config = load_config(arguments.config, arguments.set)
+    config = load_config(arguments.config, arguments.set, arguments.code)
     if arguments.show:
         print(*(f"{name} = {value!r}" for name, value in flatten(config).items()), sep="\n")
         return 0
 
     from ferjax.evaluation.summary import summary
     from ferjax.experiments import run_experiment
+    from ferjax.runs.record import read_record
     from ferjax.training.devices import join_hosts
     from ferjax.training.interrupts import Interrupted
 
     if arguments.distributed or arguments.coordinator:
         join_hosts(arguments.coordinator, arguments.processes, arguments.process_id)
-    workdir = arguments.workdir or Path("runs", config.name)
+    workdir, source = arguments.workdir or Path("runs", config.name), arguments.data
+    if is_saved(arguments.config):
+        saved = Path(arguments.config).parent
+        workdir, source = arguments.workdir or saved, source or read_record(saved).data.source
     try:
-        results = run_experiment(config, arguments.data, workdir)
+        results = run_experiment(config, source, workdir)
     except Interrupted as stop:
         print(stop, file=sys.stderr)
         return 130

@@ -18,11 +18,6 @@ def copy_ids(images: np.ndarray) -> np.ndarray:
     return first[inverse]
 
 
-def has_copy(images: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """bool [n]: whether each image is also in `reference`, pixel for pixel."""
-    return np.isin(_digests(images), _digests(reference))
-
-
 def blank(images: np.ndarray) -> np.ndarray:
     """The positions of images that are one flat shade."""
     return np.flatnonzero(images.min(axis=(1, 2)) == images.max(axis=(1, 2)))

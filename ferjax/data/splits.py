@@ -3,10 +3,12 @@
 import numpy as np
 
 from ferjax.data.audit import copy_ids
+from ferjax.data.copies import near_copy_ids
 from ferjax.data.dataset import UNLABELLED, Dataset, Part, Split
 from ferjax.errors import FerjaxError
 
 OFFICIAL = "official splits"  # the description of a split that the data itself gives
+_MOST_CARVED = 0.99  # of the images that a starting model does not know
 
 
 def holdout(
@@ -16,8 +18,13 @@ def holdout(
     by_subject: bool = True,
     test_fraction: float = 0.2,
     validation_fraction: float = 0.1,
+    learnt: np.ndarray | None = None,
+    near_copies: bool = True,
 ) -> Split:
-    """The data's own parts. One that it lacks is carved from the training images, class by class."""
+    """The data's own parts. One that it lacks is carved from the training images, class by class.
+
+    `learnt` is a mask of images that the model has learnt from already, which are never carved out.
+    """
     _check_labels(dataset)
     if not (test_fraction > 0 and validation_fraction >= 0 and test_fraction + validation_fraction < 1):
         raise FerjaxError(
@@ -31,8 +38,12 @@ def holdout(
     missing = {part: fraction for part, fraction in fractions.items() if fraction and part not in parts}
     description = OFFICIAL
     if missing:
-        labels, groups = dataset.labels[pool], _groups(dataset, by_subject)[pool]
-        bins = _deal(labels, groups, np.array([1 - sum(missing.values()), *missing.values()]), seed)
+        labels, groups = dataset.labels[pool], _groups(dataset, by_subject, near_copies)
+        free, groups = _free(dataset, groups, learnt, pool), groups[pool]
+        shares = np.array([*missing.values()]) / free.mean()
+        shares /= max(shares.sum() / _MOST_CARVED, 1) if learnt is not None and not free.all() else 1
+        bins = np.zeros(len(pool), int)
+        bins[free] = _deal(labels[free], groups[free], np.array([1 - sum(shares), *shares]), seed)
         for label in np.setdiff1d(labels, labels[bins == 0]):  # a rare class is first of all for training on
             bins[groups == groups[labels == label][0]] = 0
         parts[pool] = np.array([Part.TRAIN, *missing])[bins]
@@ -40,26 +51,54 @@ def holdout(
         description = f"a stratified split {_unit(dataset, by_subject)} with seed {seed}: {carved}"
         if len(pool) < len(dataset):
             description = f"official splits, and from their training images {description}"
+        description += _kept_in_training(free)
         if Part.TEST not in parts:
-            raise FerjaxError(f"{dataset.name} has too few distinct images or subjects to hold any out for testing.")
+            raise FerjaxError(
+                f"{dataset.name} has too few distinct images or subjects to hold any out for testing: near copies "
+                "count as one. Add other photos, or split by image with --config.protocol.by_subject=false."
+            )
     return _split(dataset, parts, by_subject, description)
 
 
-def k_folds(dataset: Dataset, folds: int, seed: int, *, by_subject: bool = True) -> list[Split]:
-    """Stratified folds over all of the data, without validation.
+def k_folds(
+    dataset: Dataset,
+    folds: int,
+    seed: int,
+    *,
+    by_subject: bool = True,
+    learnt: np.ndarray | None = None,
+    near_copies: bool = True,
+) -> list[Split]:
+    """Stratified folds over all of the data, without validation. Images in the mask `learnt` are in no test fold.
 
     `by_subject=False` gives the papers' folds over images, in which a test face has near-copies in training.
     """
     _check_labels(dataset)
-    groups = _groups(dataset, by_subject)
-    most, unit = len(np.unique(groups)), _unit(dataset, by_subject)
+    groups = _groups(dataset, by_subject, near_copies)
+    free = _free(dataset, groups, learnt, np.arange(len(dataset)))
+    most, unit = len(np.unique(groups[free])), _unit(dataset, by_subject)
     if not 2 <= folds <= most:
         raise FerjaxError(f"{dataset.name} cannot be cut into {folds} folds {unit}: choose from 2 to {most}.")
-    bins = _deal(dataset.labels, groups, np.full(folds, 1 / folds), seed)
+    bins, description = np.full(len(dataset), -1), f"{folds} folds {unit}{_kept_in_training(free)}"
+    bins[free] = _deal(dataset.labels[free], groups[free], np.full(folds, 1 / folds), seed)
     return [
-        _split(dataset, np.where(bins == fold, Part.TEST, Part.TRAIN), by_subject, f"{folds} folds {unit}")
-        for fold in range(folds)
+        _split(dataset, np.where(bins == fold, Part.TEST, Part.TRAIN), by_subject, description) for fold in range(folds)
     ]
+
+
+def _free(dataset: Dataset, groups: np.ndarray, learnt: np.ndarray | None, pool: np.ndarray) -> np.ndarray:
+    """bool [len(pool)]: whether an image may be held out, since the model has learnt nothing from its group."""
+    free = np.ones(len(pool), bool) if learnt is None else ~np.isin(groups[pool], groups[learnt])
+    if not free.any():
+        raise FerjaxError(
+            f"The model that config.init_from names has learnt from every image or subject of {dataset.name}, "
+            "so none is left to test on. Add new images."
+        )
+    return free
+
+
+def _kept_in_training(free: np.ndarray) -> str:
+    return "" if free.all() else f", leaving in training {np.sum(~free):,} images that the starting model knows"
 
 
 def _unit(dataset: Dataset, by_subject: bool) -> str:
@@ -92,11 +131,12 @@ def _check_trainable(dataset: Dataset, train: np.ndarray, where: str = "") -> No
         raise FerjaxError(f"{dataset.name} has no training image of {names}{where}. Add some, or remove the class.")
 
 
-def _groups(dataset: Dataset, by_subject: bool) -> np.ndarray:
+def _groups(dataset: Dataset, by_subject: bool, near_copies: bool) -> np.ndarray:
     """int [n], equal for images that must stay together: the connected components of "same" under every key."""
     keys = [copy_ids(dataset.images)]
     if by_subject:
         keys += [dataset.index] if dataset.subjects is None else [dataset.index, dataset.subjects]
+        keys += [near_copy_ids(dataset.images, dataset.labels)] if near_copies else []
     keys = [np.unique(key, return_inverse=True)[1] for key in keys]
     groups = np.arange(len(dataset))
     while True:

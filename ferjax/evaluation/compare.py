@@ -11,9 +11,9 @@ from matplotlib.ticker import PercentFormatter
 
 from ferjax.errors import unknown_name
 from ferjax.evaluation.plots import BLUE, ORANGE, tidy
-from ferjax.evaluation.results import read_results
 from ferjax.evaluation.summary import MISSING, VIEW_WORDS, epochs_text, interval_text, percent
 from ferjax.files import replacing
+from ferjax.runs.results import read_results
 
 _TEXT_COLUMNS = ("Run", "Data", "Protocol")
 

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 
 from ferjax.data import load
+from ferjax.data.copies import has_copy, signatures
 from ferjax.data.dataset import UNLABELLED, Dataset, Part, Split
 from ferjax.errors import FerjaxError
 from ferjax.evaluation.metrics import score
 from ferjax.evaluation.origin import Origin
 from ferjax.evaluation.predictions import Predictions, predict
-from ferjax.evaluation.results import RESULTS_FILE, read_results
 from ferjax.labels import canonical
 from ferjax.manifest import FORMAT_VERSION
+from ferjax.runs.record import CONFIG_FILE
+from ferjax.runs.results import RESULTS_FILE, read_results
 
 
 def check_output_folder(out: Path) -> None:
     """An evaluation may replace an earlier evaluation, but nothing that training wrote."""
     if out.exists() and not out.is_dir():
         raise FerjaxError(f"--out takes a folder, and {out} is a file.")
-    if (out / "config.json").exists() or ((out / RESULTS_FILE).exists() and not read_results(out).get("evaluation")):
+    if (out / CONFIG_FILE).exists() or ((out / RESULTS_FILE).exists() and not read_results(out).get("evaluation")):
         raise FerjaxError(f"{out} holds a training run's files. Choose another --out, such as {out / 'evaluation'}.")
 
 
@@ -41,29 +43,20 @@ def evaluate(
         raise FerjaxError(f"{origin.name} does not record where its training data is. Pass --data.")
     dataset = load(origin.dataset, origin.source) if origin.is_source(data) else load(None, data)
     _check_shared_classes(labels, dataset)
-    record = origin.split if origin.split and dataset.fingerprint() in origin.split["fingerprints"] else None
-    parts = _recorded_split(record, dataset) if record else _official_split(dataset)
-    if split is None:
-        split = "test" if len(parts.test) else "validation" if len(parts.validation) else "all"
-        if split == "all" and origin.is_source(data):
-            raise FerjaxError(
-                f"It cannot be told which images of {dataset.name} {origin.name} was trained on: "
-                f"{'the data has changed since' if origin.split else 'only its run directory records that'}. "
-                "Pass other --data, or --split all to score training images too."
-            )
-    rows, description = _choose(split, parts, dataset)
-    views = views or (record["views"] if record else "single")
-    train_rows = parts.train if record or len(parts.train) else None
-    test = predict(classify, labels, dataset, rows, views=views, train_rows=train_rows)
+    record = origin.split.positions_in(dataset) if origin.split else None
+    parts = record or _official_split(dataset)
+    learnt = origin.learnt
+    if learnt is None and len(parts.train):
+        learnt = signatures(dataset.images, parts.train)
+    split = split or ("test" if len(parts.test) else "validation" if len(parts.validation) else None)
+    rows, description = _choose(split, parts, dataset) if split else _new_images(dataset, origin, data)
+    views = views or (origin.split.views if record and origin.split else "single")
+    test = predict(classify, labels, dataset, rows, views=views, learnt=learnt)
     validation = test
     if split != "validation":
         validation_rows = parts.validation if split == "test" else rows[:0]
-        validation = predict(classify, labels, dataset, validation_rows, views=views, train_rows=train_rows)
-    notes = list(dataset.notes)
-    if trained := np.isin(rows, parts.train).sum():
-        notes.append(f"{trained:,} of these images are in the training split, so this is not a test score.")
-    elif split == "all" and dataset.name == origin.trained_on:
-        notes.append(f"The model was trained on data named {dataset.name}, so it may have seen these images.")
+        validation = predict(classify, labels, dataset, validation_rows, views=views, learnt=learnt)
+    notes = [*dataset.notes, *_notes_on_training_images(test, origin, split)]
     run = origin.results
     results = {
         "format_version": FORMAT_VERSION,
@@ -71,7 +64,7 @@ def evaluate(
         "name": origin.name,
         "dataset": dataset.name,
         "split": description,
-        "shares_subjects": _shares_subjects(dataset, parts.train, rows) if record else False,
+        "shares_subjects": _shares_subjects(dataset, _trained_rows(dataset, record, origin), rows),
         "views": views,
         **{key: run.get(key) for key in ("parameters", "epochs", "recipe_epochs", "shortened")},
         "wall_seconds": time.perf_counter() - started,
@@ -93,18 +86,32 @@ def _check_shared_classes(labels: Sequence[str], dataset: Dataset) -> None:
         )
 
 
-def _recorded_split(record: dict[str, Any], dataset: Dataset) -> Split:
-    """The positions of the run's images, in data that has the run's fingerprint.
+def _new_images(dataset: Dataset, origin: Origin, data: str | None) -> tuple[np.ndarray, str]:
+    """Of data with no split to score: the positions that the model has not learnt from, and how to describe them."""
+    everything, advice = np.arange(len(dataset)), "Pass other --data, or --split all to score training images too."
+    if origin.learnt is None:
+        if origin.is_source(data) or dataset.name == origin.trained_on:
+            cause = "the data has changed since" if origin.split else "its files do not record that"
+            raise FerjaxError(
+                f"It cannot be told which images of {dataset.name} {origin.name} was trained on: {cause}. {advice}"
+            )
+        return everything, "all images"
+    rows = everything[~has_copy(signatures(dataset.images, everything), origin.learnt) | (dataset.labels == UNLABELLED)]
+    if not len(rows):
+        raise FerjaxError(f"{origin.name} was trained on every image of {dataset.name}. {advice}")
+    return rows, "all images" if len(rows) == len(dataset) else "all images that it was not trained on"
 
-    A photo without a face that is added to a folder renumbers the others, but keeps their order and the fingerprint.
-    So where the record covers every image, its numbers are matched by rank.
-    """
-    lists = [record[part] for part in ("train", "validation", "test")]
-    recorded = np.unique(np.concatenate(lists))
-    present, ranks = np.unique(dataset.index, return_inverse=True)
-    index = recorded[ranks] if len(recorded) == len(present) else dataset.index
-    train, validation, test = (np.flatnonzero(np.isin(index, numbers)) for numbers in lists)
-    return Split(train, validation, test, record["description"])
+
+def _notes_on_training_images(test: Predictions, origin: Origin, split: str | None) -> list[str]:
+    if split is None and (left_out := len(test.dataset) - len(test.rows)):
+        return [f"{left_out:,} images are left out, since the model was trained on them or on near copies."]
+    if split not in (None, "all"):
+        return []
+    if origin.learnt is None:
+        return [f"It cannot be told what {origin.name} was trained on, so it may have seen some of these images."]
+    if split == "all" and test.seen is not None and (seen := test.seen.sum()):
+        return [f"The model was trained on {seen:,} of these images or on near copies, so this is not a test score."]
+    return []
 
 
 def _official_split(dataset: Dataset) -> Split:
@@ -122,6 +129,16 @@ def _choose(split: str, parts: Split, dataset: Dataset) -> tuple[np.ndarray, str
     if not len(rows):
         raise FerjaxError(f"{dataset.name} has no {split} split. Leave --split out.")
     return rows, parts.description if split == "test" else f"validation images of {parts.description}"
+
+
+def _trained_rows(dataset: Dataset, record: Split | None, origin: Origin) -> np.ndarray:
+    """Where the data names subjects: the positions of the model's training images in it."""
+    if record:
+        return record.train
+    everything = np.arange(len(dataset))
+    if dataset.subjects is None or origin.learnt is None:
+        return everything[:0]
+    return everything[has_copy(signatures(dataset.images, everything), origin.learnt)]
 
 
 def _shares_subjects(dataset: Dataset, train: np.ndarray, test: np.ndarray) -> bool:

@@ -1,28 +1,66 @@
 """What a model's files say about the data that it was trained on."""
 
+import zipfile
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ferjax.data.sources import NAMES
-from ferjax.evaluation.results import RESULTS_FILE, read_json, read_results
-from ferjax.manifest import MODEL_FILE, Manifest, check_format_version, locate
+from ferjax.data import load
+from ferjax.data.copies import no_signatures, signatures
+from ferjax.data.dataset import Part
+from ferjax.data.sources import NAMES, find_local
+from ferjax.errors import FerjaxError
+from ferjax.learnt import SHIPPED_FILE, read_learnt
+from ferjax.manifest import MODEL_FILE, Manifest, locate
+from ferjax.runs.record import SplitRecord, read_record, read_split
+from ferjax.runs.results import RESULTS_FILE, read_results
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Origin:
     name: str
     trained_on: str = ""  # the data set's name, as it was loaded
     dataset: str | None = None  # with `source`, the arguments of `ferjax.data.load` that give its own data
     source: str | None = None
-    split: dict[str, Any] | None = None  # its run's split.json
+    split: SplitRecord | None = None
     results: dict[str, Any] = field(default_factory=dict)  # its run's results.json, if the run has ended
+    config: dict[str, Any] = field(default_factory=dict)  # its run's fields
+    remembered: np.ndarray | None = None  # the signatures that its files hold
 
     def is_source(self, data: str | None) -> bool:
         """Whether a `--data` argument points to where the model's own data was read from."""
         return data is None or (self.source is not None and Path(data).resolve() == Path(self.source).resolve())
+
+    @cached_property
+    def learnt(self) -> np.ndarray | None:
+        """The signatures of the images that the model learnt from, or None if that cannot be told.
+
+        A model of format version 1 holds none. They are then taken from its data, if that is at hand and unchanged.
+        """
+        if self.remembered is not None:
+            return self.remembered
+        if not self.split and self.trained_on == "ferplus":
+            return np.load(SHIPPED_FILE)
+        try:
+            own = no_signatures() if self.config.get("epochs") == 0 else self._own_training_images()
+            start = self.config.get("init_from")
+            earlier = read_origin(start).learnt if start and own is not None else no_signatures()
+        except (FerjaxError, RecursionError):  # the data or the earlier model has gone, or was replaced by this one
+            return None
+        return None if own is None or earlier is None else np.concatenate([own, earlier])
+
+    def _own_training_images(self) -> np.ndarray | None:
+        if not (self.source or self.dataset == "demo" or (self.dataset and find_local(self.dataset))):
+            return None
+        dataset = load(self.dataset, self.source)
+        if self.split:
+            split = self.split.positions_in(dataset)
+            return signatures(dataset.images, split.train) if split else None
+        official = np.flatnonzero(dataset.parts == Part.TRAIN)
+        return signatures(dataset.images, official) if len(official) else None
 
 
 def _manifest_text(path: Path) -> str | None:
@@ -36,19 +74,21 @@ def _manifest_text(path: Path) -> str | None:
 
 
 def read_origin(model: str | Path) -> Origin:
-    """A run directory records everything, and a `.npz` file or an export only the data set's name."""
+    """A run directory records everything. A `.npz` file or an export has no split, and only the data set's name."""
     path = locate(model)
     text, run = _manifest_text(path), path.parent
     if text is None:
         return Origin(str(model))
     manifest = Manifest.from_json(text)
-    if path.name != MODEL_FILE or not (run / "split.json").is_file():
+    try:
+        remembered = read_learnt(path, manifest)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise FerjaxError(f"{path}: the record of its training images is damaged ({error}).") from error
+    if path.name != MODEL_FILE or not (split := read_split(run)):
         name = str(model) if path.suffix.lower() == ".onnx" else manifest.name
-        return Origin(name, manifest.trained_on, manifest.trained_on if manifest.trained_on in NAMES else None)
-    config = read_json(run / "config.json")
-    check_format_version(config["format_version"], str(run))
-    results = read_results(run) if (run / RESULTS_FILE).is_file() else {}
-    split = read_json(run / "split.json")
-    return Origin(
-        manifest.name, manifest.trained_on, config["config"]["dataset"], config["data"]["source"], split, results
-    )
+        dataset = manifest.trained_on if manifest.trained_on in NAMES else None
+        return Origin(name, manifest.trained_on, dataset, remembered=remembered)
+    record, results = read_record(run), read_results(run) if (run / RESULTS_FILE).is_file() else {}
+    config, source = record.config, record.data.source
+    dataset = config["dataset"] if config["dataset"] in NAMES else None
+    return Origin(manifest.name, manifest.trained_on, dataset, source, split, results, config, remembered)

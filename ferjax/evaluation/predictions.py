@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ferjax.data.audit import has_copy
+from ferjax.data.copies import has_copy, signatures
 from ferjax.data.dataset import UNLABELLED, Dataset
 from ferjax.errors import FerjaxError
 from ferjax.evaluation.views import VIEWS, check_views
@@ -21,7 +21,7 @@ class Predictions:
     rows: np.ndarray  # int [n], positions in `dataset`; pooled repeats hold a position several times
     labels: tuple[str, ...]  # the model's classes
     probabilities: np.ndarray  # float [n, len(labels)]
-    seen: np.ndarray | None = None  # bool [n], whether the model trained on an exact copy; None if that is not known
+    seen: np.ndarray | None = None  # bool [n], whether the model learnt from a copy; None if that is not known
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -60,8 +60,12 @@ def predict(
     *,
     views: str = "single",
     train_rows: np.ndarray | None = None,
+    learnt: np.ndarray | None = None,
 ) -> Predictions:
-    """Average `classify` (uint8 [n, 48, 48] -> [n, len(labels)]) over the views of each of `dataset.images[rows]`."""
+    """Average `classify` (uint8 [n, 48, 48] -> [n, len(labels)]) over the views of each of `dataset.images[rows]`.
+
+    What the model learnt from is given as positions in the data, `train_rows`, or else as signatures, `learnt`.
+    """
     check_views(views)
     rows = np.asarray(rows, int)
     images = dataset.images[rows]
@@ -70,7 +74,9 @@ def predict(
         probabilities = np.mean([np.asarray(classify(view)) for view in _views(images, views)], 0, np.float32)
     if not np.isfinite(probabilities).all():
         raise FerjaxError("The model's probabilities are not finite, so it cannot be scored. Its weights may hold NaN.")
-    seen = None if train_rows is None else has_copy(images, dataset.images[np.asarray(train_rows, int)])
+    if train_rows is not None:
+        learnt = signatures(dataset.images, np.asarray(train_rows, int))
+    seen = None if learnt is None else has_copy(signatures(dataset.images, rows), learnt)
     return Predictions(dataset, rows, tuple(labels), probabilities, seen)
 
 

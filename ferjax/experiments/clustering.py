@@ -17,9 +17,10 @@ from ferjax.experiments.trial import TrialRun, face_task
 from ferjax.files import replacing
 from ferjax.layers import EVALUATE, fast_operations
 from ferjax.layers.compilation import compiler_options
-from ferjax.models.feature_clustering import CentreClassifier, FeatureClustering, Trunk, cluster_maps
+from ferjax.models.feature_clustering import CentreClassifier, FeatureClustering, cluster_maps
 from ferjax.models.preprocessing import preprocess
-from ferjax.models.trained import TrainedModel, Variables, map_batches
+from ferjax.models.trained import TrainedModel, map_batches
+from ferjax.models.variables import Variables
 from ferjax.training.devices import is_first_host
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def feature_maps(cnn: TrainedModel, faces: np.ndarray) -> np.ndarray:
     def run(variables: Variables, batch: jax.Array) -> jax.Array:
         x = preprocess(batch[..., None].astype(jnp.float32), cnn.manifest.preprocessing)
         with fast_operations():
-            return jnp.asarray(Trunk(cnn.network.width, 0.0).apply(variables, x, EVALUATE), jnp.float16)
+            return jnp.asarray(cnn.network.trunk().apply(variables, x, EVALUATE), jnp.float16)
 
     compiled, variables = jax.jit(run, compiler_options=compiler_options()), jax.device_put(_trunk_variables(cnn))
     return map_batches(lambda batch: compiled(variables, batch), faces)

@@ -1,5 +1,6 @@
 """A whole run: read the data, train every trial, score them, and write the results."""
 
+import dataclasses
 import logging
 import time
 from dataclasses import dataclass, field
@@ -10,18 +11,22 @@ import numpy as np
 
 from ferjax import data
 from ferjax.config import Config
-from ferjax.config_files import check, flatten
+from ferjax.config.fields import check
+from ferjax.data.dataset import Part
 from ferjax.data.sources import NAMES
 from ferjax.data.splits import OFFICIAL
+from ferjax.errors import FerjaxError
+from ferjax.evaluation.origin import Origin, read_origin
 from ferjax.evaluation.predictions import Predictions, pool, predict
-from ferjax.evaluation.results import read_results
 from ferjax.experiments import clustering, protocols
 from ferjax.experiments.protocols import Trial
-from ferjax.experiments.run_directory import RunDirectory
+from ferjax.experiments.run_directory import RunDirectory, stored_version
 from ferjax.experiments.transfer import load_source
 from ferjax.experiments.trial import TrialRun, check_network, face_task, finish
-from ferjax.files import write_json
 from ferjax.manifest import FORMAT_VERSION
+from ferjax.models.naming import check_reloadable
+from ferjax.runs.record import DataRecord, SplitRecord
+from ferjax.runs.results import read_results
 from ferjax.training.devices import is_first_host, start_jax
 
 if TYPE_CHECKING:
@@ -44,37 +49,43 @@ class _Outcome:
 def run_experiment(config: Config, source: str | None = None, workdir: Path | str | None = None) -> dict[str, Any]:
     """Run `config` on `source` (as `--data`), or continue it, and return what results.json holds."""
     began = time.monotonic()
+    check_reloadable(config.model)
     check(config)
     start_jax()
     path = Path(workdir or Path("runs", config.name))
     name = config.dataset if config.dataset in NAMES else None
     source = source or (None if name else config.dataset)
     loaded = data.load(name, source)
-    trials = protocols.trials(config, protocols.prepare(loaded, config.protocol, config.seed))
+    start = load_source(config) if config.init_from else None
+    origin = read_origin(config.init_from) if start else None
+    dataset, version = protocols.prepare(loaded, config.protocol, config.seed), stored_version(path)
+    trials = protocols.trials(config, dataset, origin.learnt if origin else None, version)
     check_network(trials[0])
     clustering.check(config)
     hardware = face_task(trials[0]).replicas.describe()
-    start = load_source(config) if config.init_from else None
+    doubts = _doubts_about(origin, trials[0], source, version) if origin else []
     where = str(Path(source).resolve()) if source and Path(source).exists() else source
-    identity = {"name": loaded.name, "source": where, "fingerprint": loaded.fingerprint()}
+    identity = DataRecord(loaded.name, where, loaded.fingerprint())
 
-    with RunDirectory.claim(path, flatten(config), identity, began) as run:
+    with RunDirectory.claim(path, config, identity, began) as run:
         if (path / "results.json").is_file():
             logger.info("%s is finished.", path)
             return read_results(path)
         split = trials[0].split
         sizes = f"{len(split.train):,} training, {len(split.validation):,} validation and {len(split.test):,} test"
         logger.info("%s on %s: %s images (%s). %s.", config.name, loaded.name, sizes, split.description, hardware)
-        if is_first_host():
-            _write_split(path, identity["fingerprint"], trials[0])
+        counts = np.bincount(dataset.labels, minlength=len(dataset.classes))
+        logger.info(
+            "Classes: %s.", ", ".join(f"{name} ({n:,})" for name, n in zip(dataset.classes, counts, strict=True))
+        )
+        for note in (*dataset.notes, *doubts):
+            logger.info("%s", note)
+        run.keep_split(SplitRecord.of(split, dataset, identity.fingerprint, config.protocol.views))
         outcome = _Outcome()
         for trial in trials:
             _run_trial(TrialRun(trial, run, start), outcome)
         results: dict[str, Any] = _results(trials, run, outcome) | {"hardware": hardware}
-        if start and start.manifest.trained_on == loaded.name and split.description != OFFICIAL:
-            results["notes"].append(
-                f"{config.init_from} was trained on {loaded.name} too, and may have seen test images."
-            )
+        results["notes"] += doubts
         if is_first_host():
             from ferjax.evaluation.outputs import write_outputs  # matplotlib, which would delay the first step
 
@@ -82,23 +93,24 @@ def run_experiment(config: Config, source: str | None = None, workdir: Path | st
         return results
 
 
-def _write_split(path: Path, fingerprint: str | None, trial: Trial) -> None:
-    """Which images the run's model saw, so that `ferjax evaluate` can keep off them."""
-    dataset, split = trial.dataset, trial.split
-    record = {
-        "fingerprints": [fingerprint, dataset.fingerprint()],
-        "description": split.description,
-        "views": trial.config.protocol.views,
-        **{part: dataset.index[getattr(split, part)].tolist() for part in ("train", "validation", "test")},
-    }
-    write_json(path / "split.json", record)
+def _doubts_about(start: Origin, trial: Trial, source: str | None, version: int) -> list[str]:
+    """A note where the starting model may have seen the test images, and an error where that is likely."""
+    if trial.split.description == OFFICIAL or (start.learnt is not None and version > 1):
+        return []
+    name, same = trial.config.init_from, start.trained_on == trial.dataset.name or (source and start.is_source(source))
+    if same and version > 1 and Part.TEST not in trial.dataset.parts:
+        raise FerjaxError(
+            f"config.init_from: {name} was trained on {start.trained_on} too, and it cannot be told on which images. "
+            "Start from another model, or put images that it has not seen in a `test` folder."
+        )
+    return [f"It cannot be told whether {name} was trained on some of the test images."]
 
 
 def _run_trial(job: TrialRun, outcome: _Outcome) -> None:
     trial, first = job.trial, not outcome.test
     config, split = trial.config, trial.split
     if job.source and config.epochs == 0:
-        model = job.source
+        model = dataclasses.replace(job.source, learnt=trial.earlier) if len(trial.earlier) else job.source
     elif config.clustering.clusters:
         model, stages, figures = clustering.train(job, first)
         if first:
@@ -117,7 +129,7 @@ def _run_trial(job: TrialRun, outcome: _Outcome) -> None:
                 trial.dataset,
                 rows,
                 views=config.protocol.views,
-                train_rows=split.train if config.epochs else None,
+                learnt=model.learnt,
             )
         )
 

@@ -13,10 +13,14 @@ import filelock
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from ferjax.config import Config
+from ferjax.config.fields import flatten
 from ferjax.errors import FerjaxError
-from ferjax.files import replacing, write_json, write_text
-from ferjax.manifest import FORMAT_VERSION, MODEL_FILE, check_format_version
-from ferjax.models.trained import TrainedModel, Variables
+from ferjax.files import replacing, write_text
+from ferjax.manifest import FORMAT_VERSION, MODEL_FILE
+from ferjax.models.trained import TrainedModel
+from ferjax.models.variables import Variables
+from ferjax.runs.record import CONFIG_FILE, DataRecord, RunRecord, SplitRecord, read_record, read_split
 from ferjax.training.devices import is_first_host
 from ferjax.training.loop import Progress, fit
 from ferjax.training.trainer import Task
@@ -35,7 +39,7 @@ class RunDirectory:
 
     @classmethod
     @contextmanager
-    def claim(cls, path: Path, config: dict[str, Any], data: dict[str, Any], began: float) -> Iterator["RunDirectory"]:
+    def claim(cls, path: Path, config: Config, data: DataRecord, began: float) -> Iterator["RunDirectory"]:
         """Create the folder, or check that it is this very run's, and keep other processes out of it."""
         if not is_first_host():
             _check_owner(path, config, data)
@@ -49,7 +53,7 @@ class RunDirectory:
             raise FerjaxError(f"Another process is training in {path}. Stop it, or choose another --workdir.") from None
         try:
             if not _check_owner(path, config, data):
-                write_json(path / "config.json", {"format_version": FORMAT_VERSION, "config": config, "data": data})
+                RunRecord(flatten(config), data).write(path)
                 (path / "checkpoints").mkdir()
                 (path / "metrics.jsonl").touch()
             yield cls(path, began)
@@ -64,6 +68,15 @@ class RunDirectory:
     @property
     def history(self) -> list[dict[str, Any]]:
         return [row for stage in self.stages for row in stage.history]
+
+    def keep_split(self, split: SplitRecord) -> None:
+        if (earlier := read_split(self.path)) and earlier.digest not in ("", split.digest):
+            raise FerjaxError(
+                f"{self.path} began with another split: the model that it starts from has changed since. "
+                "Choose another --workdir."
+            )
+        if is_first_host():
+            split.write(self.path)
 
     def save_model(self, model: TrainedModel) -> None:
         if is_first_host():
@@ -124,28 +137,41 @@ def _read_stage(path: Path) -> tuple[Variables, Progress]:
     return unflatten_dict(arrays, sep="/"), progress
 
 
-def _check_owner(path: Path, config: dict[str, Any], data: dict[str, Any]) -> bool:
-    """Whether the folder already holds this run. If it holds something else, an error that names the difference."""
-    file = path / "config.json"
-    if not file.exists():
+def stored_version(path: Path) -> int:
+    """The format version in which the run in this folder began, or the current one if it holds no run."""
+    return record.format_version if (record := _owner(path)) else FORMAT_VERSION
+
+
+def _owner(path: Path) -> RunRecord | None:
+    if not (path / CONFIG_FILE).exists():
         if found := [name for name in _WRITTEN if (path / name).exists()]:
             raise FerjaxError(f"{path} is not a run directory, and holds a {found[0]}. Choose another --workdir.")
-        return False
+        return None
     try:
-        stored = json.loads(file.read_bytes())
-        check_format_version(stored["format_version"], str(path))
-        differences = [
-            f"{name} is {value!r} there and {config.get(name)!r} here"
-            for name, value in stored["config"].items()  # a field added since then is no difference
-            if name not in _FREE_TO_CHANGE and value != config.get(name)
-        ]
-        if stored["data"]["fingerprint"] != data["fingerprint"]:
-            differences.append(f"its data ({stored['data']['source'] or stored['data']['name']}) differs from this")
-    except (ValueError, KeyError, TypeError) as error:
-        raise FerjaxError(f"{file} is not a ferjax run's config. Choose another --workdir.") from error
+        return read_record(path)
+    except FerjaxError as error:
+        raise FerjaxError(f"{error} Choose another --workdir.") from error
+
+
+def _check_owner(path: Path, config: Config, data: DataRecord) -> bool:
+    """Whether the folder already holds this run. If it holds something else, an error that names the difference."""
+    if not (stored := _owner(path)):
+        return False
+    # A field that was added after the run began had the effect of its default.
+    here, there = flatten(config), flatten(Config(type(config.model)())) | stored.config
+    if stored.format_version == 1 and not here["model"].isidentifier():
+        there["model"] = here["model"]  # that version named only the network's file
+    differences = [
+        f"{name} is {value!r} there and {here.get(name)!r} here"
+        for name, value in there.items()
+        if name not in _FREE_TO_CHANGE and value != here.get(name)
+    ]
+    if stored.data.fingerprint != data.fingerprint:
+        differences.append(f"its data ({stored.data.source or stored.data.name}) differs from this")
     if differences:
         raise FerjaxError(
             f"{path} holds a different run: {'; '.join(differences[:4])}.\n"
-            f"Choose another --workdir. To train its model further there, add --config.init_from={path}."
+            f"Choose another --workdir. To train its model further there, add --config.init_from={path}. "
+            f"To continue that run as it began: ferjax train --config {path / CONFIG_FILE}"
         )
     return True

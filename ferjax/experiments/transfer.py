@@ -8,19 +8,20 @@ from ferjax.errors import FerjaxError
 from ferjax.manifest import locate
 from ferjax.models import Network
 from ferjax.models.network import HEADS
-from ferjax.models.trained import TrainedModel, Variables, variable_shapes
+from ferjax.models.trained import TrainedModel
+from ferjax.models.variables import Variables, variable_shapes
 
 
 def load_source(config: Config) -> TrainedModel:
     """The model that `init_from` names, once it is known to fit the config's network."""
     try:
-        source = TrainedModel.load(locate(config.init_from))
+        source = TrainedModel.load(locate(config.init_from), type(config.model))
     except FerjaxError as error:
         raise FerjaxError(f"config.init_from: {error}") from error
     if config.epochs == 0:
         return source
     theirs, ours = source.network, config.model.clone(classes=source.network.classes)
-    if theirs.architecture() != ours.architecture():
+    if type(theirs) is not type(ours):
         raise _misfit(config, f"it is a {theirs.architecture()} network, and this is a {ours.architecture()}")
     if source.manifest.preprocessing != config.preprocessing:
         raise _misfit(config, f"it has {source.manifest.preprocessing}, and this has {config.preprocessing}")

@@ -11,7 +11,8 @@ from ferjax.experiments.run_directory import RunDirectory
 from ferjax.experiments.transfer import carry_over
 from ferjax.manifest import Manifest
 from ferjax.models import Network
-from ferjax.models.trained import TrainedModel, Variables, variable_shapes
+from ferjax.models.trained import TrainedModel
+from ferjax.models.variables import Variables, check_nothing_is_dropped, variable_shapes
 from ferjax.training.trainer import Task
 
 
@@ -35,7 +36,7 @@ class TrialRun:
             trained_on=dataset.name,
             terms=" ".join(dict.fromkeys(filter(None, terms))),
         )
-        return TrainedModel(manifest, network, variables)
+        return TrainedModel(manifest, network, variables, self.trial.learnt)
 
     def train(self, stage: str) -> TrainedModel:
         """The config's network, trained on this trial's faces. A run's only stage saves its best model as it goes."""
@@ -64,6 +65,9 @@ def check_network(trial: Trial) -> None:
     config = trial.config
     try:
         head = variable_shapes(config.model, config.preprocessing)["params"]["head"]
+        check_nothing_is_dropped(config.model, config.preprocessing)
+    except FerjaxError:
+        raise
     except Exception as error:  # whatever JAX makes of a bad width or crop
         raise FerjaxError(f"The network cannot be built from config.model and config.preprocessing: {error}") from error
     if config.protocol.prior_correction and "bias" not in head:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ferjax import learnt
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.export.checking import Comparison, compare, extremes, fault
 from ferjax.export.quiet import quiet
@@ -92,6 +93,9 @@ def export(
             results.append(Exported(name, out / path.name, used, _size(path), comparison))
         for result in results:
             _put_in_place(stage, out, result.format)
+        if "onnx" in formats and model.learnt is not None:  # the one export that `ferjax evaluate` reads
+            np.save(stage / learnt.EXPORT_FILE, model.learnt)
+            (stage / learnt.EXPORT_FILE).replace(out / learnt.EXPORT_FILE)
     return results
 
 
@@ -123,10 +127,7 @@ def _check_request(model: "TrainedModel", formats: list[str], out: Path, precisi
 
 
 def _reference(model: "TrainedModel", images: np.ndarray) -> np.ndarray:
-    import jax
-
-    with jax.default_matmul_precision("highest"):  # GPUs and TPUs otherwise multiply with fewer bits
-        expected = model.classify(images)
+    expected = model.classify(images)
     if not np.isfinite(expected).all():
         raise FerjaxError(f"{model.manifest.name} itself gives probabilities that are not numbers. Train it again.")
     return expected

@@ -16,21 +16,26 @@ from ferjax.ranges import Fraction
 class Trunk(nn.Module):
     """Faces to the last convolution's maps."""
 
-    width: int
+    widths: tuple[int, ...]
+    stride: int
+    pools: tuple[int, ...]
     dropout: float
 
     @nn.compact
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
-        for group, features in enumerate((self.width, 2 * self.width, 2 * self.width)):
-            if group:
+        for number, features in enumerate(self.widths, 1):
+            convolution = Conv(features, self.stride + 2, self.stride) if number == 1 else Conv(features)
+            x = BatchNorm(relu=True)(convolution(x), mode)
+            if number in self.pools:
                 x = Dropout(self.dropout)(max_pool(x), mode)
-            for _ in range(2):
-                x = BatchNorm(relu=True)(Conv(features)(x), mode)
         return x
 
 
 class FeatureClustering(Network):
     width: int = 32
+    multiples: tuple[int, ...] = (1, 1, 2, 2, 2, 2)  # of `width`, for each convolution
+    stride: int = 1  # of the first convolution
+    pools: tuple[int, ...] = (2, 4)  # the convolutions, counted from 1, that a max pool follows
     clusters: int = 0  # K. With 0, this is the first stage's CNN; with as many as there are maps, nothing is merged
     hidden: int = 512
     pool_dropout: Fraction = 0.25
@@ -40,7 +45,7 @@ class FeatureClustering(Network):
 
     @nn.compact
     def __call__(self, x: jax.Array, mode: Mode) -> Output:
-        maps = Trunk(self.width, self.pool_dropout, name="trunk")(x, mode)
+        maps = self.trunk(name="trunk")(x, mode)
         if not self.clusters:
             pooled = Dropout(self.pool_dropout)(max_pool(maps), mode).reshape(x.shape[0], -1)
             hidden = Dropout(self.dense_dropout)(nn.relu(Dense(self.hidden, name="hidden")(pooled)), mode)
@@ -50,9 +55,14 @@ class FeatureClustering(Network):
             return Output(KernelSVM(self.classes, self.components, self.support_vectors, name="svm")(centres))
         return _dense_classifier(centres, self.classes, self.hidden, self.dense_dropout, mode)
 
+    @nn.nowrap
+    def trunk(self, name: str | None = None) -> Trunk:
+        widths = tuple(multiple * self.width for multiple in self.multiples)
+        return Trunk(widths, self.stride, self.pools, self.pool_dropout, name=name)
+
     @property
     def maps(self) -> int:
-        return 2 * self.width
+        return self.multiples[-1] * self.width
 
     @property
     def export_refusal(self) -> str | None:

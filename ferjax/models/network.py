@@ -1,14 +1,18 @@
 """What the training loop and the exporters know of a model."""
 
 import dataclasses
-from typing import Any, NamedTuple
+import sys
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 
 from ferjax.layers import Mode
 
+PACKAGE = "ferjax.models"
 HEADS = ("head", "auxiliary_head")  # the layers whose parameters have one column for each class
+LOSSES = "losses"  # the collection whose sown values are added to the loss
 
 
 class Output(NamedTuple):
@@ -17,24 +21,43 @@ class Output(NamedTuple):
     feature_norms: jax.Array | None = None  # [n, 1], where the head is angular
 
 
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if type(value) is tuple else type(value) in (bool, int, float, str, type(None))
+
+
 class Network(nn.Module):
     """Preprocessed faces [n, height, width, 1] to an `Output`. The last layer is named `head`.
 
-    Fields are numbers, strings or tuples of them, since they are saved as JSON with the weights.
+    Fields that are numbers, strings or tuples of them are saved as JSON with the weights. Others keep their defaults.
     """
 
     classes: int = 7
+    defining_module: ClassVar[dict[str, Any]]  # its global names, kept since a config file is no importable module
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.defining_module = vars(sys.modules[cls.__module__])
 
     def __call__(self, x: jax.Array, mode: Mode) -> Output:
         raise NotImplementedError
 
     @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.rpartition(".")[0] == PACKAGE
+
+    @classmethod
     def architecture(cls) -> str:
-        return cls.__module__.rpartition(".")[2]
+        """A name that no other class has: `compact` for the class named after its file in ferjax/models/,
+        `compact.Wider` for another class there, and `mine.py:Wider` for one in a file of the user's."""
+        if not cls.is_built_in():
+            return f"{Path(cls.defining_module.get('__file__', '')).name}:{cls.__name__}"
+        file = cls.__module__.rpartition(".")[2]
+        return file if file.replace("_", "") == cls.__name__.lower() else f"{file}.{cls.__name__}"
 
     @nn.nowrap
     def options(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name not in ("parent", "name")}
+        fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name not in ("parent", "name")}
+        return {name: value for name, value in fields.items() if _is_plain(value)}
 
     @property
     def export_refusal(self) -> str | None:

@@ -1,9 +1,11 @@
 """A network with its weights and manifest: what a run produces, and what prediction and export start from."""
 
+import dataclasses
 import functools
 import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,22 +15,19 @@ import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from ferjax.errors import FerjaxError, unknown_name
+from ferjax import learnt
+from ferjax.errors import FerjaxError
 from ferjax.files import replacing
 from ferjax.layers import EVALUATE, fast_operations
 from ferjax.layers.compilation import compiler_options, releasing_freed_memory
-from ferjax.manifest import FACE_SIZE, Manifest, Preprocessing
-from ferjax.models import Network, architectures
+from ferjax.manifest import FACE_SIZE, FORMAT_VERSION, Manifest, Preprocessing
+from ferjax.models import naming
+from ferjax.models.network import Network
 from ferjax.models.preprocessing import preprocess
+from ferjax.models.variables import Variables, initialize, variable_shapes
 
-Variables = dict[str, Any]  # Flax's collections: "params", and "batch_stats" where there is BatchNorm
 _BATCH, _THREADS = 32, 4  # one small batch cannot keep several cores busy, so a few run at once
-
-
-@functools.lru_cache(maxsize=4)
-def variable_shapes(network: Network, preprocessing: Preprocessing) -> Variables:
-    face = jnp.zeros((1, preprocessing.crop, preprocessing.crop, 1))
-    return jax.eval_shape(lambda: network.init(jax.random.key(0), face, EVALUATE))
+_PROBE, _PROBE_TOLERANCE = "probe", 0.01
 
 
 def map_batches(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
@@ -50,6 +49,10 @@ class TrainedModel:
     manifest: Manifest
     network: Network
     variables: Variables
+    learnt: np.ndarray | None = None  # the signatures of the images that it learnt from, if they are known
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "manifest", dataclasses.replace(self.manifest, learnt=learnt.digest(self.learnt)))
 
     @classmethod
     def random(
@@ -57,11 +60,10 @@ class TrainedModel:
     ) -> "TrainedModel":
         """The network before any training, with one output for each label."""
         network, preprocessing = network.clone(classes=len(labels)), preprocessing or Preprocessing()
-        face = jnp.zeros((1, preprocessing.crop, preprocessing.crop, 1))
-        initialize: Any = jax.jit(lambda key: network.init(key, face, EVALUATE))
+        compiled: Any = jax.jit(functools.partial(initialize, network, preprocessing))
         with releasing_freed_memory():
-            variables = jax.block_until_ready(initialize(jax.random.key(seed, impl="rbg")))
-            initialize.clear_cache()  # the program can be as large as the weights
+            variables = jax.block_until_ready(compiled(jax.random.key(seed, impl="rbg")))
+            compiled.clear_cache()  # the program can be as large as the weights
         name = network.architecture()
         return cls(Manifest(name, name, network.options(), tuple(labels), preprocessing), network, variables)
 
@@ -71,45 +73,81 @@ class TrainedModel:
 
     def probabilities(self, pixels: jax.Array, variables: Variables | None = None) -> jax.Array:
         """The whole model as a pure function: float32 [n, 48, 48, 1] in 0-255 -> [n, labels]."""
-        x = preprocess(pixels, self.manifest.preprocessing)
+        if pixels.shape[1:] != (FACE_SIZE, FACE_SIZE, 1):
+            raise FerjaxError(f"This model takes pixels [n, {FACE_SIZE}, {FACE_SIZE}, 1], not {list(pixels.shape)}.")
+        x = preprocess(pixels.astype(jnp.float32), self.manifest.preprocessing)
         output: Any = self.network.apply(variables or self.variables, x, EVALUATE)
         return jax.nn.softmax(output.logits / self.manifest.temperature)
 
     def classify(self, faces: np.ndarray) -> np.ndarray:
-        """uint8 [n, 48, 48] -> float32 [n, labels]."""
+        """uint8 [n, 48, 48] -> float32 [n, labels], computed in full float32 on any device."""
+        faces = np.asarray(faces)
+        if faces.dtype != np.uint8 or faces.shape[1:] not in ((FACE_SIZE,) * 2, (FACE_SIZE, FACE_SIZE, 1)):
+            raise FerjaxError(f"This model takes uint8 [n, 48, 48], not {faces.dtype} {list(faces.shape)}.")
         return map_batches(self._compiled, faces.reshape(-1, FACE_SIZE, FACE_SIZE, 1))
 
     @functools.cached_property
     def _compiled(self) -> Callable[[np.ndarray], jax.Array]:
         def run(variables: Variables, faces: jax.Array) -> jax.Array:
-            with fast_operations():
-                return self.probabilities(faces.astype(jnp.float32), variables)
+            # Set here, since such settings hold for one thread, and any thread may be the one that traces this.
+            with fast_operations(), jax.default_matmul_precision("highest"):
+                return self.probabilities(faces, variables)
 
-        compiled = jax.jit(run, compiler_options=compiler_options())
-        return functools.partial(compiled, jax.device_put(self.variables))
+        return functools.partial(jax.jit(run, compiler_options=compiler_options()), jax.device_put(self.variables))
+
+    def _probe(self) -> np.ndarray:
+        """Its answers to four fixed patterns, which change when the network's code does."""
+        places = np.arange(FACE_SIZE**2).reshape(FACE_SIZE, FACE_SIZE) / FACE_SIZE**2
+        waves = np.sin(np.multiply.outer([7, 90, 800, 5000], places**2))
+        return self.classify((128 + 100 * waves).astype(np.uint8))
 
     def save(self, path: Path, dtype: type[np.floating] = np.float32) -> None:
         """One NumPy archive of plain arrays, with the manifest as JSON text. Opening it runs no code."""
         arrays: dict[str, Any] = flatten_dict(jax.tree.map(lambda a: np.asarray(a, dtype), self.variables), sep="/")
+        if self.learnt is not None:
+            arrays[learnt.ARRAY] = self.learnt
+        if not self.network.is_built_in():
+            arrays[_PROBE] = self._probe()
         with replacing(path) as scratch:
             np.savez(scratch, manifest=self.manifest.to_json(), **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "TrainedModel":
+    def load(cls, path: Path, code: str | Path | type[Network] | None = None) -> "TrainedModel":
+        """A network of the user's own needs `code`: the file that defines it, which is then run, or its class."""
         if path.suffix.lower() == ".onnx":
             raise FerjaxError(f"{path} is an exported model. Give its run directory or a shipped name instead.")
         try:
             with np.load(path, allow_pickle=False) as archive:
-                manifest = Manifest.from_json(str(archive["manifest"]))
-                arrays = {name: archive[name].astype(np.float32) for name in archive.files if name != "manifest"}
-            known = architectures()
-            if manifest.architecture not in known:
-                raise unknown_name("architecture", manifest.architecture, known)
-            options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in manifest.options.items()}
-            network = known[manifest.architecture](**options)
+                manifest, probe = Manifest.from_json(str(archive["manifest"])), archive.get(_PROBE)
+                arrays = {name: archive[name].astype(np.float32) for name in archive.files if "/" in name}
+            remembered = learnt.read_learnt(path, manifest)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise FerjaxError(f"{path} is not a ferjax model, or is damaged.") from error
-        expected = flatten_dict(variable_shapes(network, manifest.preprocessing), sep="/")
-        if {name: a.shape for name, a in arrays.items()} != {name: a.shape for name, a in expected.items()}:
-            raise FerjaxError(f"{path}: its weights do not fit the {manifest.architecture} network that it names.")
-        return cls(manifest, network, unflatten_dict(arrays, sep="/"))
+        own = [code] if isinstance(code, type) else naming.networks_in(Path(code)) if code else []
+        network = _network_of(path, manifest, {name: array.shape for name, array in arrays.items()}, own)
+        manifest = dataclasses.replace(manifest, architecture=network.architecture(), format_version=FORMAT_VERSION)
+        model = cls(manifest, network, unflatten_dict(arrays, sep="/"), remembered)
+        if probe is not None and not np.allclose(model._probe(), probe, atol=_PROBE_TOLERANCE, equal_nan=True):
+            raise FerjaxError(
+                f"{path}: {manifest.architecture} no longer gives the answers that it gave in training. "
+                "Its code has changed since: use the version that trained it."
+            )
+        return model
+
+
+def _network_of(path: Path, manifest: Manifest, shapes: dict[str, Any], own: list[type[Network]]) -> Network:
+    """The one network that has the manifest's name and fields, and weights of these shapes."""
+    fitting = []
+    for candidate in naming.candidates(manifest.architecture, own, exact=manifest.format_version > 1):
+        with suppress(TypeError, ValueError):  # it has other fields
+            network = naming.build(candidate, manifest.options)
+            expected = flatten_dict(variable_shapes(network, manifest.preprocessing), sep="/")
+            fitting += [network] if shapes == {name: leaf.shape for name, leaf in expected.items()} else []
+    if not fitting:
+        raise FerjaxError(f"{path}: its weights do not fit the {manifest.architecture} network that it names.")
+    if len(fitting) > 1:
+        raise FerjaxError(
+            f"{path} does not say which of {', '.join(type(network).__name__ for network in fitting)} it is. "
+            "Give --code a file that defines or imports only the right one."
+        )
+    return fitting[0]

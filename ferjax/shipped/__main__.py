@@ -12,6 +12,7 @@ import numpy as np
 from ferjax.config_files import load_config
 from ferjax.experiments import run_experiment
 from ferjax.export import export
+from ferjax.learnt import SHIPPED_FILE
 from ferjax.manifest import SHIPPED, locate
 from ferjax.models.trained import TrainedModel
 
@@ -25,10 +26,13 @@ def rebuild(name: str, runs: Path) -> None:
     model = TrainedModel.load(locate(runs / config.name))
     with tempfile.TemporaryDirectory() as scratch:
         weights = Path(scratch, "weights.npz")
-        dataclasses.replace(model, manifest=dataclasses.replace(model.manifest, name=name)).save(weights, np.float16)
+        manifest = dataclasses.replace(model.manifest, name=name)
+        TrainedModel(manifest, model.network, model.variables).save(weights, np.float16)
         (exported,) = export(TrainedModel.load(weights), ["onnx"], scratch, "float16")
         shutil.copyfile(weights, SHIPPED / f"{name}.npz")
         shutil.copyfile(exported.path, SHIPPED / f"{name}.onnx")
+    assert model.learnt is not None
+    np.save(SHIPPED_FILE, model.learnt)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.special
 
 from ferjax.errors import FerjaxError
-from ferjax.models.trained import Variables
+from ferjax.models.variables import Variables
 from ferjax.training.checkpoints import Checkpoints
 from ferjax.training.devices import is_first_host, largest_on_any_host
 from ferjax.training.display import Display

@@ -12,7 +12,6 @@ from ferjax.models.network import HEADS
 from ferjax.training.muon import scale_by_muon
 
 _WARM_UP = 0.03  # of the linear schedule's steps
-_MUON_ADAM_RATIO = 0.25  # the rate of what Muon leaves to Adam, against Muon's own
 
 
 def schedule(how: Optimizer, steps: int, recipe_epochs: int) -> optax.Schedule:
@@ -32,7 +31,7 @@ def _kernels(params: Any) -> Any:
 
 def _muon(how: Optimizer) -> optax.GradientTransformation:
     """Muon for convolution kernels, and Adam for the rest."""
-    adam = optax.chain(optax.scale_by_adam(), optax.scale(_MUON_ADAM_RATIO))
+    adam = optax.chain(optax.scale_by_adam(), optax.scale(how.adam_ratio))
     return optax.partition(
         {"muon": scale_by_muon(how.momentum), "adam": adam},
         lambda params: jax.tree.map(lambda leaf: "muon" if leaf.ndim == 4 else "adam", params),

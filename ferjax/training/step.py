@@ -11,8 +11,9 @@ import optax
 
 from ferjax.config import Config
 from ferjax.layers import EVALUATE, Mode, fast_operations
+from ferjax.models.network import LOSSES
 from ferjax.models.preprocessing import preprocess
-from ferjax.models.trained import Variables
+from ferjax.models.variables import Variables
 from ferjax.training.augment import augment
 from ferjax.training.losses import example_losses
 from ferjax.training.optimizers import trainable
@@ -73,9 +74,12 @@ class Learner:
         def loss_of(params: dict[str, Any]) -> tuple[jax.Array, Any]:
             current = variables | {"params": variables["params"] | params}
             output, statistics = self.network.apply(
-                current, x, mode, rngs={"dropout": dropout_key}, mutable=["batch_stats"]
+                current, x, mode, rngs={"dropout": dropout_key}, mutable=["batch_stats", LOSSES]
             )
             loss = example_losses(output, targets, data.class_weights, state.step, config.loss).mean()
+            statistics = dict(statistics)
+            for sown in jax.tree.leaves(statistics.pop(LOSSES, ())):
+                loss += jnp.mean(sown, dtype=jnp.float32)
             return loss, (statistics, jnp.mean(output.logits.argmax(-1) == targets.argmax(-1)))
 
         params = trainable(variables["params"], config.freeze_trunk)

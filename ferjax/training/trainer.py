@@ -11,7 +11,7 @@ import numpy as np
 from ferjax.config import Config
 from ferjax.layers import EVALUATE
 from ferjax.layers.compilation import releasing_freed_memory
-from ferjax.models.trained import Variables, variable_shapes
+from ferjax.models.variables import Variables, variable_shapes
 from ferjax.training import optimizers
 from ferjax.training.devices import AXIS, Replicas
 from ferjax.training.losses import class_weights

@@ -39,8 +39,6 @@ def test_audit(faces):
     ]
     assert audit.conflicting_copies(faces) == []
     assert audit.blank(images).tolist() == [4, 5]
-    assert np.flatnonzero(audit.has_copy(images[7:], images[:7])).tolist() == [0, 2, 3]
-    assert not audit.has_copy(images, images[:0]).any()
 
 
 def test_noise_stays_about_the_eyes(faces):
@@ -54,7 +52,7 @@ def test_noise_stays_about_the_eyes(faces):
 
 def test_drawn_faces_are_seeded():
     assert np.array_equal(draw_faces(40, 1)[0], draw_faces(40, 1)[0])
-    assert not audit.has_copy(draw_faces(40, 1)[0], draw_faces(40, 2)[0]).any()
+    assert set(map(bytes, draw_faces(40, 1)[0])).isdisjoint(map(bytes, draw_faces(40, 2)[0]))
 
 
 def test_the_demo_can_be_learnt_but_not_from_mean_faces():

@@ -15,7 +15,9 @@ def test_fer2013_and_ferplus(real_data):
     assert (len(split.train), len(split.validation), len(split.test)) == (28_709, 3_589, 3_589)
     assert np.bincount(dataset.labels).tolist() == [4953, 547, 5121, 8989, 6077, 4002, 6198]
     train = dataset.take(split.train)
-    copies = [audit.has_copy(dataset.images[side], train.images).sum() for side in (split.validation, split.test)]
+    copies = [
+        np.isin(audit.copy_ids(dataset.images)[side], split.train).sum() for side in (split.validation, split.test)
+    ]
     assert (copies, len(audit.conflicting_copies(train))) == ([280, 288], 39)
     assert np.count_nonzero(dataset.images[audit.blank(dataset.images), 0, 0] == 0) == 12
     assert np.bincount(load("ferplus", real_data).parts).tolist() == [28_389, 3_199, 3_153]

@@ -9,7 +9,7 @@ from PIL import Image
 from ferjax import FerjaxError
 from ferjax.cli import main
 from ferjax.evaluation import compare
-from ferjax.evaluation.results import read_results
+from ferjax.runs.results import read_results
 
 FULL = {
     "format_version": 1,

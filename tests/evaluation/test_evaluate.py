@@ -21,7 +21,7 @@ def model(monkeypatch):
     def classify(images):
         return np.eye(2, dtype=np.float32)[images[:, 0, 0] % 2]
 
-    monkeypatch.setattr(loading, "load_classifier", lambda name: loading.Classifier(LABELS, classify))
+    monkeypatch.setattr(loading, "load_classifier", lambda name, code: loading.Classifier(LABELS, classify))
 
 
 def write_faces(path, *, usage=False, emotions=(3, 0), seed=0):
@@ -100,7 +100,7 @@ def test_other_splits_and_views_on_request(run, evaluate):
     results, index = evaluate(run, "--split", "all")
     assert index == list(range(12))
     assert results["test"]["unseen"]["n"] == 5
-    assert "7 of these images are in the training split" in results["notes"][-1]
+    assert "was trained on 7 of these images" in results["notes"][-1]
 
 
 def test_other_data_is_scored_on_its_official_test_split_or_else_whole(run, evaluate, tmp_path):
@@ -108,7 +108,7 @@ def test_other_data_is_scored_on_its_official_test_split_or_else_whole(run, eval
     assert (index, results["test"]["accuracy"], results["views"]) == ([8, 9, 10, 11], 3 / 4, "single")
     results, index = evaluate(run, "--data", write_faces(tmp_path / "other.csv", seed=1))
     assert (index, results["test"]["accuracy"]) == (list(range(12)), 11 / 12)
-    assert (results["validation"]["n"], results["test"]["unseen"]) == (0, None)
+    assert (results["validation"]["n"], results["test"]["unseen"]["n"], results["notes"]) == (0, 12, [])
 
 
 def test_unlabelled_data_is_predicted_on(run, evaluate, tmp_path):

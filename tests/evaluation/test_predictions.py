@@ -42,11 +42,11 @@ def test_ten_crop_repeats_the_edge_for_a_model_that_keeps_every_pixel(dataset):
     np.testing.assert_allclose(found.probabilities, expected, atol=1e-6)
 
 
-def test_seen_marks_exact_copies_of_training_images(dataset):
+def test_seen_marks_exact_and_near_copies_of_training_images(dataset):
     dataset.images[6] = dataset.images[7] = dataset.images[1]
     dataset.images[7, 0, 0] ^= 1
     found = predict(linear, CLASSES, dataset, np.array([5, 6, 7]), train_rows=np.arange(5))
-    assert found.seen.tolist() == [False, True, False]
+    assert found.seen.tolist() == [False, True, True]
     assert predict(linear, CLASSES, dataset, np.array([6])).seen is None
     assert predict(linear, CLASSES, dataset, np.array([6]), train_rows=np.arange(0)).seen.tolist() == [False]
 

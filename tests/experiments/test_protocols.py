@@ -9,6 +9,7 @@ import pytest
 
 from ferjax import data
 from ferjax.config_files import load_config
+from ferjax.data.copies import no_signatures
 from ferjax.experiments import protocols, run_directory
 from ferjax.experiments.trial import face_task, finish
 from ferjax.models.lenet5 import LeNet5
@@ -99,7 +100,7 @@ def test_prior_correction_raises_the_rare_classes():
     split = data.Split(np.concatenate([rare[:10], common[:90]]), rare[:0], rare[10:], "uneven")
     config = load_config("demo", ["protocol.prior_correction=0.5"])
     model = TrainedModel.random(LeNet5(), dataset.classes)
-    corrected = finish(model, protocols.Trial("", config, dataset, split))
+    corrected = finish(model, protocols.Trial("", config, dataset, split, no_signatures()))
     odds = [np.divide(*m.classify(dataset.images[:1])[0]) for m in (corrected, model)]
     assert odds[0] / odds[1] == pytest.approx(9**0.5, rel=1e-4)
 

@@ -22,7 +22,7 @@ def contents(path):
 def test_a_run_learns_and_leaves_its_files(trained):
     results, history = trained.results, trained.history
     assert results["test"]["accuracy"] > 0.4  # chance is 1 in 7
-    assert (results["format_version"], results["epochs"], results["shortened"]) == (1, 3, False)
+    assert (results["format_version"], results["epochs"], results["shortened"]) == (2, 3, False)
     assert results["parameters"] == sum(a.size for name, a in trained.weights.items() if name.startswith("params"))
     assert results["wall_seconds"] > 3 * 2048 / results["train_images_per_second"] > 0
     assert [(row["epoch"], row["step"]) for row in history] == [(1, 32), (2, 64), (3, 96)]

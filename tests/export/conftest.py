@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ferjax.export import samples
-from ferjax.models import architectures
+from ferjax.models.naming import architectures
 from ferjax.models.trained import TrainedModel
 
 LABELS = ('a"b', "=1+1", "<script>\\(x)", "기쁨")

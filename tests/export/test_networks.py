@@ -6,7 +6,7 @@ import pytest
 from ferjax.export import export
 from ferjax.export.exporting import module_for
 from ferjax.manifest import Preprocessing
-from ferjax.models import architectures
+from ferjax.models.naming import architectures
 
 pytestmark = [pytest.mark.usefixtures("extra"), pytest.mark.filterwarnings("ignore:.*Interpreter is deprecated")]
 

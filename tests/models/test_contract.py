@@ -7,8 +7,8 @@ import pytest
 from ferjax import layers
 from ferjax.layers import EVALUATE, Mode
 from ferjax.manifest import Preprocessing
-from ferjax.models import architectures
-from ferjax.models.trained import variable_shapes
+from ferjax.models.naming import architectures
+from ferjax.models.variables import variable_shapes
 
 # The parameter count with default fields, and fields that make it small enough to compile quickly.
 NETWORKS = {

@@ -2,6 +2,7 @@ import dataclasses
 import pickle
 
 import cv2
+import jax
 import numpy as np
 import pytest
 
@@ -36,6 +37,26 @@ def test_standardisation_keeps_the_centre_and_survives_a_blank_image():
 def test_each_face_is_classified_exactly_once(model, count):
     expected = model.probabilities(FACES[..., None].astype(np.float32))[:count]
     np.testing.assert_allclose(model.classify(FACES[:count]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("faces", [np.zeros((2, 96, 96), "u1"), FACES[0], FACES / 255, np.zeros((2, 48, 48, 3), "u1")])
+def test_other_shapes_and_types_are_refused(model, faces):
+    with pytest.raises(FerjaxError, match=r"takes uint8 \[n, 48, 48\]"):
+        model.classify(faces)
+
+
+def test_every_thread_multiplies_in_full_precision(monkeypatch):
+    model, seen = TrainedModel.random(LeNet5(), "ab"), []
+    probabilities = TrainedModel.probabilities
+
+    def watched(*arguments):
+        seen.append(jax.config.jax_default_matmul_precision)
+        return probabilities(*arguments)
+
+    monkeypatch.setattr(TrainedModel, "probabilities", watched)
+    with jax.default_matmul_precision("bfloat16"):
+        model.classify(FACES)
+    assert set(seen) == {"highest"}
 
 
 def test_a_saved_model_is_the_same_model(model, tmp_path):

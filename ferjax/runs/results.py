@@ -1,20 +1,13 @@
-"""Reading `results.json` and a run's other records back."""
+"""Reading `results.json` back."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from ferjax.errors import FerjaxError
+from ferjax.files import read_json
 from ferjax.manifest import check_format_version
 
 RESULTS_FILE = "results.json"
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise FerjaxError(f"{path} is not valid JSON: {error}.") from None
 
 
 def read_results(run: Path) -> dict[str, Any]:

@@ -1,0 +1,85 @@
+"""config.json and split.json: what a run was asked to do, and which images were on which side."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ferjax.data.dataset import Dataset, Split
+from ferjax.errors import FerjaxError
+from ferjax.files import read_json, write_json
+from ferjax.manifest import FORMAT_VERSION, check_format_version
+
+CONFIG_FILE, SPLIT_FILE = "config.json", "split.json"
+
+
+@dataclass(frozen=True)
+class DataRecord:
+    name: str
+    source: str | None  # as `--data` takes it; None for a published set that was found by its name
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    config: dict[str, Any]  # every field, by its dotted name
+    data: DataRecord
+    format_version: int = FORMAT_VERSION  # in which the run began
+
+    def write(self, run: Path) -> None:
+        write_json(run / CONFIG_FILE, dataclasses.asdict(self))
+
+
+def read_record(run: Path) -> RunRecord:
+    file = run / CONFIG_FILE
+    stored = read_json(file)
+    try:
+        check_format_version(stored["format_version"], str(run))
+        return RunRecord(**stored | {"data": DataRecord(**stored["data"])})
+    except (KeyError, TypeError) as error:
+        raise FerjaxError(f"{file} is not a ferjax run's config.") from error
+
+
+@dataclass(frozen=True)
+class SplitRecord:
+    """The split behind the run's own model. Images go by their `Dataset.index`."""
+
+    fingerprints: list[str]  # of the data as it was read, and as the protocol prepared it
+    description: str
+    views: str
+    train: list[int]
+    validation: list[int]
+    test: list[int]
+    digest: str = ""  # of the positions, which stay the same when the images are numbered anew
+
+    @classmethod
+    def of(cls, split: Split, dataset: Dataset, fingerprint: str, views: str) -> "SplitRecord":
+        sides = split.train, split.validation, split.test
+        digest = hashlib.sha256(repr([side.tolist() for side in sides]).encode()).hexdigest()[:16]
+        train, validation, test = (dataset.index[side].tolist() for side in sides)
+        return cls([fingerprint, dataset.fingerprint()], split.description, views, train, validation, test, digest)
+
+    def write(self, run: Path) -> None:
+        write_json(run / SPLIT_FILE, dataclasses.asdict(self))
+
+    def positions_in(self, dataset: Dataset) -> Split | None:
+        """The run's images in `dataset`, or None if that is other data.
+
+        A photo without a face that is added to a folder renumbers the others, but keeps their order and the
+        fingerprint. So where the record covers every image, its numbers are matched by rank.
+        """
+        if dataset.fingerprint() not in self.fingerprints:
+            return None
+        sides = self.train, self.validation, self.test
+        recorded = np.unique(np.concatenate(sides))
+        present, ranks = np.unique(dataset.index, return_inverse=True)
+        index = recorded[ranks] if len(recorded) == len(present) else dataset.index
+        train, validation, test = (np.flatnonzero(np.isin(index, numbers)) for numbers in sides)
+        return Split(train, validation, test, self.description)
+
+
+def read_split(run: Path) -> SplitRecord | None:
+    return SplitRecord(**read_json(run / SPLIT_FILE)) if (run / SPLIT_FILE).is_file() else None
