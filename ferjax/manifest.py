@@ -4,10 +4,13 @@ import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.ranges import Range
+
+if TYPE_CHECKING:
+    import numpy as np
 
 FORMAT_VERSION = 2
 FACE_SIZE = 48
@@ -17,12 +20,68 @@ DEFAULT_MODEL = "compact"
 
 
 @dataclass(frozen=True)
-class Preprocessing:
-    """How a face's 0-255 pixels become the network's input, in this order."""
+class FaceShape:
+    """The faces that a model takes, and so those that data is read into and photos are cropped to."""
 
-    crop: Annotated[int, Range(16, FACE_SIZE)] = FACE_SIZE  # side of the central square that is kept
-    equalize: bool = False  # histogram equalisation
+    size: int = FACE_SIZE
+    channels: int = 1  # grey, or 3 for RGB
+
+    @classmethod
+    def of(cls, faces: "np.ndarray") -> "FaceShape":
+        return cls(*faces.shape[2:])
+
+    @property
+    def array(self) -> tuple[int, ...]:
+        """One face's shape in a data set and for `classify`, where grey has no axis for its channel."""
+        return self.pixels if self.channels > 1 else self.pixels[:2]
+
+    @property
+    def pixels(self) -> tuple[int, int, int]:
+        """One face's shape for a network or an export."""
+        return self.size, self.size, self.channels
+
+    def scaled(self, length: float) -> float:
+        """Lengths on a face are given in the pixels of a 48-pixel one, so that a recipe fits any size."""
+        return length * self.size / FACE_SIZE
+
+    def checked(self, faces: "np.ndarray") -> "np.ndarray":
+        """uint8 faces of this shape as [n, size, size, channels]. Any other array is an error."""
+        if faces.dtype != "uint8" or faces.shape[1:] not in (self.array, self.pixels):
+            wanted = ", ".join(map(str, self.array))
+            raise FerjaxError(f"This model takes uint8 [n, {wanted}], not {faces.dtype} {list(faces.shape)}.")
+        return faces.reshape(len(faces), *self.pixels)
+
+
+GREY_48 = FaceShape()
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The faces that a model takes, and how their 0-255 pixels become the network's input, in this order."""
+
+    crop: Annotated[int, Range(16, FACE_SIZE)] = (
+        FACE_SIZE  # side of the central square that is kept, of every 48 pixels
+    )
+    equalize: bool = False  # histogram equalisation, of each channel
     standardize: bool = False  # zero mean and unit variance in each image; otherwise pixels are scaled to 0-1
+    mean: tuple[float, ...] = ()  # is then subtracted: one value, or one for each channel
+    deviation: tuple[float, ...] = ()  # divides the result
+    size: Annotated[int, Range(16, 1024)] = FACE_SIZE
+    channels: Literal[1, 3] = 1  # grey or RGB
+
+    @property
+    def shape(self) -> FaceShape:
+        return FaceShape(self.size, self.channels)
+
+    @property
+    def margin(self) -> int:
+        """The pixels that the crop takes off each edge."""
+        return round(self.shape.scaled((FACE_SIZE - self.crop) // 2))
+
+    @property
+    def side(self) -> int:
+        """Of the network's input."""
+        return self.size - 2 * self.margin - self.crop % 2
 
 
 @dataclass(frozen=True)
@@ -45,8 +104,8 @@ class Manifest:
     def from_json(cls, text: str) -> "Manifest":
         fields = json.loads(text)
         check_format_version(fields["format_version"], "This model")
-        fields |= {"labels": tuple(fields["labels"]), "preprocessing": Preprocessing(**fields["preprocessing"])}
-        return cls(**fields)
+        steps = {name: tuple(v) if isinstance(v, list) else v for name, v in fields["preprocessing"].items()}
+        return cls(**fields | {"labels": tuple(fields["labels"]), "preprocessing": Preprocessing(**steps)})
 
 
 def check_format_version(version: int, subject: str) -> None:

@@ -68,7 +68,7 @@ def _parse(text: str, kind: Any) -> Any:
         return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
     if kind in (int, float, str):
         return kind(text)
-    return text if get_origin(kind) is Literal else ast.literal_eval(text)
+    return _parse(text, type(get_args(kind)[0])) if get_origin(kind) is Literal else ast.literal_eval(text)
 
 
 def _describe(kind: Any) -> str:
@@ -76,7 +76,7 @@ def _describe(kind: Any) -> str:
         plain, (low, high) = get_args(kind)
         return f"{_describe(plain)} from {low:g} " + (f"to {high:g}" if high < 1e9 else "up")
     if get_origin(kind) is Literal:
-        return "one of " + ", ".join(get_args(kind))
+        return "one of " + ", ".join(map(str, get_args(kind)))
     if get_origin(kind) is tuple:
         return f"a list such as a,b,c, each {_describe(get_args(kind)[0])}"
     return {bool: "true or false", int: "a whole number", float: "a number", str: "text"}.get(kind, str(kind))
@@ -100,5 +100,10 @@ def check(config: Config) -> None:
             raise FerjaxError(f"config.{name} must be {_describe(kind)}, not {value!r}.")
     if not config.init_from and (config.epochs == 0 or config.freeze_trunk):
         raise FerjaxError("With epochs=0 or freeze_trunk, config.init_from must name a trained model.")
+    how = config.preprocessing
+    if {len(how.mean), len(how.deviation)} - {0, 1, how.channels} or 0 in how.deviation:
+        raise FerjaxError(
+            "config.preprocessing.mean and deviation take one value or one for each channel, and no deviation is 0."
+        )
     if config.protocol.folds == 1:
         raise FerjaxError("config.protocol.folds must be 0 (a hold-out) or at least 2.")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +21,7 @@ from ferjax.errors import FerjaxError
 from ferjax.files import replacing
 from ferjax.layers import EVALUATE, fast_operations
 from ferjax.layers.compilation import compiler_options, releasing_freed_memory
-from ferjax.manifest import FACE_SIZE, FORMAT_VERSION, Manifest, Preprocessing
+from ferjax.manifest import FORMAT_VERSION, FaceShape, Manifest, Preprocessing
 from ferjax.models import naming
 from ferjax.models.network import Network
 from ferjax.models.preprocessing import preprocess
@@ -68,23 +69,24 @@ class TrainedModel:
         return cls(Manifest(name, name, network.options(), tuple(labels), preprocessing), network, variables)
 
     @property
+    def shape(self) -> FaceShape:
+        return self.manifest.preprocessing.shape
+
+    @property
     def parameters(self) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self.variables["params"]))
 
     def probabilities(self, pixels: jax.Array, variables: Variables | None = None) -> jax.Array:
-        """The whole model as a pure function: float32 [n, 48, 48, 1] in 0-255 -> [n, labels]."""
-        if pixels.shape[1:] != (FACE_SIZE, FACE_SIZE, 1):
-            raise FerjaxError(f"This model takes pixels [n, {FACE_SIZE}, {FACE_SIZE}, 1], not {list(pixels.shape)}.")
+        """The whole model as a pure function: float32 [n, size, size, channels] in 0-255 -> [n, labels]."""
+        if pixels.shape[1:] != self.shape.pixels:
+            raise FerjaxError(f"This model takes a batch of pixels {self.shape.pixels}, not {pixels.shape}.")
         x = preprocess(pixels.astype(jnp.float32), self.manifest.preprocessing)
         output: Any = self.network.apply(variables or self.variables, x, EVALUATE)
         return jax.nn.softmax(output.logits / self.manifest.temperature)
 
     def classify(self, faces: np.ndarray) -> np.ndarray:
-        """uint8 [n, 48, 48] -> float32 [n, labels], computed in full float32 on any device."""
-        faces = np.asarray(faces)
-        if faces.dtype != np.uint8 or faces.shape[1:] not in ((FACE_SIZE,) * 2, (FACE_SIZE, FACE_SIZE, 1)):
-            raise FerjaxError(f"This model takes uint8 [n, 48, 48], not {faces.dtype} {list(faces.shape)}.")
-        return map_batches(self._compiled, faces.reshape(-1, FACE_SIZE, FACE_SIZE, 1))
+        """uint8 [n, *shape.array] -> float32 [n, labels], computed in full float32 on any device."""
+        return map_batches(self._compiled, self.shape.checked(np.asarray(faces)))
 
     @functools.cached_property
     def _compiled(self) -> Callable[[np.ndarray], jax.Array]:
@@ -97,7 +99,7 @@ class TrainedModel:
 
     def _probe(self) -> np.ndarray:
         """Its answers to four fixed patterns, which change when the network's code does."""
-        places = np.arange(FACE_SIZE**2).reshape(FACE_SIZE, FACE_SIZE) / FACE_SIZE**2
+        places = np.linspace(0, 1, math.prod(self.shape.array)).reshape(self.shape.array)
         waves = np.sin(np.multiply.outer([7, 90, 800, 5000], places**2))
         return self.classify((128 + 100 * waves).astype(np.uint8))
 

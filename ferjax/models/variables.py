@@ -18,7 +18,7 @@ _SOWN = (LOSSES, "intermediates")
 
 
 def _blank(preprocessing: Preprocessing) -> jax.Array:
-    return jnp.zeros((1, preprocessing.crop, preprocessing.crop, 1))
+    return jnp.zeros((1, preprocessing.side, preprocessing.side, preprocessing.channels))
 
 
 def initialize(network: Network, preprocessing: Preprocessing, key: jax.Array) -> Variables:

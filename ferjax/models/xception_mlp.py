@@ -49,7 +49,7 @@ class XceptionMLP(Network):
         def widths(*published: int) -> tuple[int, ...]:
             return tuple(round(self.scale * width) for width in published)
 
-        x = jnp.concatenate([x, x, x], -1)  # Xception as published takes three channels
+        x = jnp.concatenate([x, x, x], -1) if x.shape[-1] == 1 else x  # Xception as published takes three channels
         for features, stride in zip(widths(32, 64), (2, 1), strict=True):
             x = BatchNorm(relu=True)(_conv(features, 3, stride, padding=0)(x), mode)
         for features in (128, 256, 728):  # entry flow
