@@ -49,8 +49,9 @@ class _Shape(NamedTuple):
         return self.width / self.height
 
     def resembles(self, crops: list["_Shape"]) -> bool:
-        aspects = [crop.aspect for crop in crops]
-        small_enough = max(self) <= _LEEWAY * max(map(max, crops))
+        """The more that the `crops` differ in size, the less a larger size tells."""
+        aspects, sizes = [crop.aspect for crop in crops], [max(crop) for crop in crops]
+        small_enough = max(self) <= max(sizes) * max(_LEEWAY, max(sizes) / min(sizes))
         return small_enough and min(aspects) / _LEEWAY <= self.aspect <= max(aspects) * _LEEWAY
 
 

@@ -167,6 +167,13 @@ def test_small_photos_among_crops_are_not_squashed(crop_size, scene_size, portra
         assert "1 of 8 photos had no face and are left out: sad/wall.png" in dataset.notes
 
 
+def test_among_crops_of_many_sizes_a_large_one_is_kept_with_no_face_seen(faces, save, tmp_path):
+    for side in (20, 30, 40, 56):
+        save(resized(faces.images[0], side, side), f"happy/{side}.png")
+    save(np.zeros((120, 120), np.uint8), "happy/dark.png")
+    assert len(load(None, tmp_path)) == 5
+
+
 def test_other_faces_in_a_photo_are_counted(portrait, save, tmp_path):
     save(np.hstack([portrait] * 3), "happy/three.png")
     assert "1 photos show several faces, and all but the largest of each are left out." in load(None, tmp_path).notes
