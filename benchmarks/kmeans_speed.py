@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from ferjax import data
-from ferjax.experiments.clustering import centres, feature_maps
+from ferjax.clustering.procedure import centres, feature_maps
 from ferjax.manifest import locate
 from ferjax.models.trained import TrainedModel
 

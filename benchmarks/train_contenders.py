@@ -28,13 +28,16 @@ def ferjax_jobs(network: str) -> Jobs:
     from ferjax.config_files import load_config
     from ferjax.models.trained import TrainedModel
     from ferjax.training.devices import start_jax
-    from ferjax.training.trainer import Task, Trainer
+    from ferjax.training.task import Task
+    from ferjax.training.trainer import Trainer
 
     start_jax()
     config, rows = load_config(network), np.arange(len(FACES))
-    trainer = Trainer(Task(config, config.model, FACES, LABELS, np.eye(CLASSES, dtype="f")[LABELS], rows, rows))
+    trainer = Trainer(
+        Task(config, config.model, FACES[..., None], LABELS, np.eye(CLASSES, dtype="f")[LABELS], rows, rows)
+    )
     trainer.compile()
-    trainer.start(trainer.initial_state(TrainedModel.random(config.model, "abcdefg", config.preprocessing).variables))
+    trainer.begin(TrainedModel.random(config.model, "abcdefg", config.preprocessing).variables)
     return {"train": lambda: trainer.advance(trainer.sampler.epoch(0)), "evaluate": trainer.validation_logits}
 
 

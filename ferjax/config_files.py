@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ferjax.config import Config
-from ferjax.config.fields import check, overridden, unflatten
+from ferjax.config.fields import OWN_CODE, check, overridden, unflatten
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.models import naming
 from ferjax.runs.record import CONFIG_FILE, read_record
@@ -37,13 +37,18 @@ def is_saved(spec: str) -> bool:
 
 
 def _saved(run: Path, code: str | Path | None) -> Config:
+    from ferjax.clustering import Clustering
+
     record = read_record(run)
     own = naming.networks_in(Path(code)) if code else []
     network, *others = naming.candidates(record.config["model"], own, exact=record.format_version > 1)
     if others:
         raise FerjaxError(f"{run} does not name its network's class. Give --code a file that has only that class.")
     options = {name.removeprefix("model."): v for name, v in record.config.items() if name.startswith("model.")}
-    return unflatten(record.config, naming.build(network, options))
+    procedure = record.config["procedure"]
+    if OWN_CODE in record.config.values() or procedure not in (None, Clustering.name()):
+        raise FerjaxError(f"{run} was trained with functions of its own, so only its config file can continue it.")
+    return unflatten(record.config, naming.build(network, options), Clustering() if procedure else None)
 
 
 def _written(spec: str) -> Config:

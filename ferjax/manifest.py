@@ -104,7 +104,7 @@ class Manifest:
     def from_json(cls, text: str) -> "Manifest":
         fields = json.loads(text)
         check_format_version(fields["format_version"], "This model")
-        steps = {name: tuple(v) if isinstance(v, list) else v for name, v in fields["preprocessing"].items()}
+        steps: Any = {name: tuple(v) if isinstance(v, list) else v for name, v in fields["preprocessing"].items()}
         return cls(**fields | {"labels": tuple(fields["labels"]), "preprocessing": Preprocessing(**steps)})
 
 

@@ -7,7 +7,7 @@ from ferjax import FerjaxError
 from ferjax.cli import main
 from ferjax.config.fields import flatten
 from ferjax.config_files import CONFIGS, load_config
-from ferjax.experiments import clustering
+from ferjax.experiments import Procedure
 from ferjax.models.variables import variable_shapes
 
 FILES = {path.stem: runpy.run_path(str(path)) for path in sorted(CONFIGS.glob("*.py"))}
@@ -17,7 +17,7 @@ SPECS = [*FILES, *(f"{name}:{v.__name__}" for name, file in FILES.items() for v 
 @pytest.mark.parametrize("spec", SPECS)
 def test_every_config_and_variant_builds(spec):
     config = load_config(spec)
-    clustering.check(config)
+    (config.procedure or Procedure()).check(config)
     assert variable_shapes(config.model, config.preprocessing)["params"]["head"]["kernel"].shape[-1] == 7
     assert json.loads(json.dumps(flatten(config))) == flatten(config)
 

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         saved = Path(arguments.config).parent
         workdir, source = arguments.workdir or saved, source or read_record(saved).data.source
     try:
-        results = run_experiment(config, source, workdir)
+        results = run_experiment(config, source, workdir, code=arguments.code)
     except Interrupted as stop:
         print(stop, file=sys.stderr)
         return 130

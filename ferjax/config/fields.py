@@ -6,19 +6,33 @@ import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from ferjax.config.schema import Config
+from ferjax.config.schema import PLUGGABLE, Config, Optimizer
 from ferjax.errors import FerjaxError, unknown_name
+
+OWN_CODE = "own code"  # what stands for a function in a run's config.json
+_FORMS = {
+    "optimizer": "lambda steps: optax.adam(1e-3)",
+    "augment": "lambda key, image: image",
+    "loss": "lambda output, targets: optax.softmax_cross_entropy(output.logits, targets)",
+}
+# What a function of the user's own takes the place of, so that it would have no effect.
+_REPLACED = {
+    "optimizer": [field.name for field in dataclasses.fields(Optimizer) if field.name not in ("average", "function")],
+    "loss": ["angular_margin", "blend_decay", "blend_floor"],
+}
 
 
 def _leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """The dotted name, type and value of every field."""
+    """The dotted name, type and value of every field that holds plain values. A procedure's go by its own name."""
     for field in dataclasses.fields(node):
-        if prefix == "model." and field.name in ("parent", "name", "classes"):  # Flax's own, and the data's
-            continue
+        if prefix == "model." and (field.name == "classes" or field.name not in node.options()):
+            continue  # the data's, or one that only its class can give
         value = getattr(node, field.name)
-        if prefix == "model." and field.name not in node.options():  # one that only its class can give
+        if prefix + field.name == "procedure":
+            yield from _leaves(value, f"{value.name()}.") if value else ()
+        elif field.name == "function" and prefix.removesuffix(".") in PLUGGABLE:
             continue
-        if dataclasses.is_dataclass(value):
+        elif dataclasses.is_dataclass(value):
             yield from _leaves(value, f"{prefix}{field.name}.")
         else:
             yield prefix + field.name, field.type, value
@@ -26,22 +40,34 @@ def _leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
 
 def flatten(config: Config) -> dict[str, Any]:
     """The config as JSON values, by the names that overrides use."""
-    values = json.loads(json.dumps({name: value for name, _, value in _leaves(config)}))
-    return {"model": config.model.architecture(), **values}
+    return {
+        "model": config.model.architecture(),
+        "procedure": config.procedure.name() if config.procedure else None,
+        **json.loads(json.dumps({name: value for name, _, value in _leaves(config)})),
+        **{f"{name}.function": OWN_CODE if getattr(config, name).function else None for name in PLUGGABLE},
+    }
 
 
-def unflatten(values: dict[str, Any], model: Any) -> Config:
+def completed(stored: dict[str, Any], like: Config) -> dict[str, Any]:
+    """A run's stored fields, with the default for each that was added after it began."""
+    return flatten(Config(type(like.model)())) | stored
+
+
+def unflatten(values: dict[str, Any], model: Any, procedure: Any) -> Config:
     """The inverse of `flatten`, for a network that is already built. A field that is absent keeps its default."""
-    config = Config(model)
+    config = Config(model, procedure=procedure)
     for name, _, _ in _leaves(config):
         if name in values and not name.startswith("model."):
-            value = tuple(values[name]) if isinstance(values[name], list) else values[name]
-            config = _replaced(config, name.split("."), value)
+            config = _with(config, name, tuple(values[name]) if isinstance(values[name], list) else values[name])
     return config
 
 
-def _replaced(node: Any, path: list[str], value: Any) -> Any:
-    return dataclasses.replace(node, **{path[0]: _replaced(getattr(node, path[0]), path[1:], value)}) if path else value
+def _with(config: Config, name: str, value: Any) -> Config:
+    def replaced(node: Any, path: list[str]) -> Any:
+        return dataclasses.replace(node, **{path[0]: replaced(getattr(node, path[0]), path[1:])}) if path else value
+
+    first, *rest = name.split(".")
+    return replaced(config, [first if hasattr(config, first) else "procedure", *rest])
 
 
 def overridden(config: Config, override: str) -> Config:
@@ -53,7 +79,7 @@ def overridden(config: Config, override: str) -> Config:
     if not equals:
         raise FerjaxError(f"--config.{name} needs a value: --config.{name}=VALUE.")
     try:
-        return _replaced(config, name.split("."), _parse(text, kinds[name]))
+        return _with(config, name, _parse(text, kinds[name]))
     except (ValueError, SyntaxError, KeyError) as error:
         raise FerjaxError(f"config.{name} must be {_describe(kinds[name])}, not {text!r}.") from error
 
@@ -100,6 +126,15 @@ def check(config: Config) -> None:
             raise FerjaxError(f"config.{name} must be {_describe(kind)}, not {value!r}.")
     if not config.init_from and (config.epochs == 0 or config.freeze_trunk):
         raise FerjaxError("With epochs=0 or freeze_trunk, config.init_from must name a trained model.")
+    for part, kind in PLUGGABLE.items():
+        if (own := getattr(config, part)).function is None:
+            continue
+        if not callable(own.function):
+            raise FerjaxError(f"config.{part} must be a {kind.__name__} or a function, such as {_FORMS[part]}.")
+        if idle := [name for name in _REPLACED.get(part, ()) if getattr(own, name) != getattr(kind(), name)]:
+            raise FerjaxError(
+                f"config.{part}.{idle[0]} would have no effect, since config.{part} is your own function."
+            )
     how = config.preprocessing
     if {len(how.mean), len(how.deviation)} - {0, 1, how.channels} or 0 in how.deviation:
         raise FerjaxError(

@@ -3,6 +3,7 @@
 A field's default never changes, and a new field's default does what was done without it: stored runs rely on that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -14,19 +15,23 @@ from ferjax.ranges import Amount, Chance, Count, Fraction, Positive, Range
 class Optimizer:
     name: Literal["adam", "sgd", "muon"] = "adam"
     learning_rate: Amount = 1e-3
-    schedule: Literal["step", "linear"] = "step"  # linear: a short warm-up, then straight down to zero
+    schedule: Literal["step", "linear", "cosine"] = "step"  # the last two: a short warm-up, then down to zero
     decay_epochs: tuple[int, ...] = ()  # after each of these epochs of the full recipe, multiply by `decay_factor`
     decay_factor: Chance = 0.1
     momentum: Fraction = 0.9
-    adam_ratio: Amount = 0.25  # Muon leaves all but convolution kernels to Adam, at this fraction of its own rate
     weight_decay: Amount = 0.0  # SGD adds it to the gradient; Adam and Muon decouple it, and decay only kernels
     clip: Amount = 0.0  # bound on each gradient value; 0 for none
     average: Fraction = 0.0  # decay of a moving average of the weights, which is then the model; 0 for none
+    adam_ratio: Amount = 0.25  # Muon leaves all but convolution kernels to Adam, at this fraction of its own rate
+    function: Callable[[int], Any] | None = None  # the run's steps -> an Optax transformation; only `average` joins it
 
 
 @dataclass(slots=True)
 class Augment:
-    """Each amount is the largest, and is drawn uniformly in both directions for each image."""
+    """Each amount is the largest, and is drawn uniformly in both directions for each image.
+
+    A pixel here is a 48th of the face's side, at any size.
+    """
 
     mirror: bool = False
     rotation: Amount = 0.0  # degrees
@@ -42,6 +47,9 @@ class Augment:
     erase: Chance = 0.0  # chance of covering a rectangle
     mixup: Chance = 0.0  # chance of blending in up to half of another image and its label
     oversample: Chance = 0.0  # repeat rare classes until each has this fraction of the largest's count
+    function: Callable[[Any, Any], Any] | None = (
+        None  # (key, float [size, size, channels] in 0-255) -> the same; comes last
+    )
 
 
 @dataclass(slots=True)
@@ -52,6 +60,9 @@ class Loss:
     angular_margin: Positive = 4  # A-Softmax's m, for a network with an angular head
     blend_decay: Amount = 0.12  # A-Softmax's L is max(blend_floor, 1000 / (1 + blend_decay step))
     blend_floor: Amount = 5.0
+    function: Callable[[Any, Any], Any] | None = (
+        None  # (Output, targets [n, classes]) -> [n], in place of cross-entropy
+    )
 
 
 @dataclass(slots=True)
@@ -69,17 +80,6 @@ class Protocol:
 
 
 @dataclass(slots=True)
-class Clustering:
-    """Cluster the trained CNN's maps, and classify the centres."""
-
-    clusters: tuple[int, ...] = ()  # the values of K to try, chosen among on validation; empty for no clustering
-    classifier: Literal["dense", "svm"] = "dense"
-    epoch_fraction: Amount = 0.3  # the dense classifier's epochs, as a fraction of the CNN's
-    learning_rate: Amount = 2e-4  # of the dense classifier
-    csv: bool = False  # write the centres to clustered.csv
-
-
-@dataclass(slots=True)
 class Config:
     model: Any  # a `ferjax.models.Network`. Its number of classes comes from the data
     dataset: str = "fer2013"  # a published set's name, or anything else that `--data` takes
@@ -94,10 +94,20 @@ class Config:
     augment: Augment = field(default_factory=Augment)
     loss: Loss = field(default_factory=Loss)
     protocol: Protocol = field(default_factory=Protocol)
-    clustering: Clustering = field(default_factory=Clustering)
+    procedure: Any = None  # a `ferjax.experiments.Procedure`, to train in several stages; None for one stage
+    resident_gb: Amount = 1.0  # data up to this size stays on the devices; larger data is read batch by batch
     checkpoint_seconds: Amount = 60.0  # between checkpoints; 0 for one after each epoch
     citation: str = ""
     # Set when the config is loaded:
     name: str = "run"  # NAME[-VARIANTS]
     recipe_epochs: Count = 0  # `epochs` before any override, which `optimizer.decay_epochs` counts in
     paper_accuracy: float | None = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`loss=f` is short for `loss=Loss(function=f)`, and likewise for `optimizer` and `augment`."""
+        if (kind := PLUGGABLE.get(name)) and not isinstance(value, kind):
+            value = kind(function=value)
+        object.__setattr__(self, name, value)
+
+
+PLUGGABLE: dict[str, Any] = {"optimizer": Optimizer, "augment": Augment, "loss": Loss}

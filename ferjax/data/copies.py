@@ -14,6 +14,7 @@ SIGNATURE_BYTES = _FREQUENCIES**2 // 8
 # The most bits in which copies differ. A face that is detected anew in a resized photo moves by about a pixel, and
 # comes as close as one person's other expression does. So the looser limit needs equal labels as well.
 _COPY, _COPY_WITH_THE_SAME_LABEL = 40, 56
+_SAME_CROP = 24
 _IMAGES, _BLOCK = 128, 2048  # how many images, and how many signatures, are worked on at once
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FLIPS = np.arange(_FREQUENCIES**2) % 2 == 1  # the bits that mirroring inverts
@@ -65,15 +66,15 @@ def has_copy(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return found
 
 
-def near_copy_ids(images: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """int [n], equal for images of one class that a chain of near copies joins."""
+def near_copy_ids(images: np.ndarray, labels: np.ndarray, *, strict: bool = False) -> np.ndarray:
+    """int [n], equal for images of one class that a chain of near copies joins: if `strict`, of the same crop."""
     from scipy.sparse import coo_array, csgraph
 
     ids = np.arange(len(images))
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         of_class, groups = signatures(images, members), np.arange(len(members))
-        for rows, columns in _pairs(of_class, of_class, _COPY_WITH_THE_SAME_LABEL):
+        for rows, columns in _pairs(of_class, of_class, _SAME_CROP if strict else _COPY_WITH_THE_SAME_LABEL):
             links = coo_array((np.ones(len(rows), bool), (groups[rows], groups[columns])), (len(members),) * 2)
             groups = csgraph.connected_components(links, directed=False)[1][groups]
         ids[members] = members[groups]

@@ -136,7 +136,8 @@ def _groups(dataset: Dataset, by_subject: bool, near_copies: bool) -> np.ndarray
     keys = [copy_ids(dataset.images)]
     if by_subject:
         keys += [dataset.index] if dataset.subjects is None else [dataset.index, dataset.subjects]
-        keys += [near_copy_ids(dataset.images, dataset.labels)] if near_copies else []
+    if by_subject and near_copies:  # where subjects are known, a mere likeness must not join two of them
+        keys.append(near_copy_ids(dataset.images, dataset.labels, strict=dataset.subjects is not None))
     keys = [np.unique(key, return_inverse=True)[1] for key in keys]
     groups = np.arange(len(dataset))
     while True:

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -13,23 +12,23 @@ from ferjax.errors import unknown_name
 from ferjax.evaluation.plots import BLUE, ORANGE, tidy
 from ferjax.evaluation.summary import MISSING, VIEW_WORDS, epochs_text, interval_text, percent
 from ferjax.files import replacing
-from ferjax.runs.results import read_results
+from ferjax.runs.results import Results, read_results
 
 _TEXT_COLUMNS = ("Run", "Data", "Protocol")
 
 
-def read_runs(runs: Sequence[Path]) -> list[dict[str, Any]]:
+def read_runs(runs: Sequence[Path]) -> list[Results]:
     """Each run's results. Runs that would look alike, such as seeds of one config, are named by their paths."""
     found = [read_results(run) for run in runs]
     keys = [(results.get("name"), results.get("dataset")) for results in found]
     counts = Counter(keys)
     return [
-        results if key[0] and counts[key] == 1 else results | {"name": run.as_posix()}
+        results if key[0] and counts[key] == 1 else {**results, "name": run.as_posix()}
         for run, results, key in zip(runs, found, keys, strict=True)
     ]
 
 
-def table(runs: Sequence[dict[str, Any]]) -> str:
+def table(runs: Sequence[Results]) -> str:
     """A Markdown table, padded so that it reads well in a terminal too."""
     rows = [_row(results) for results in runs]
     columns = []
@@ -42,11 +41,11 @@ def table(runs: Sequence[dict[str, Any]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
 
 
-def _row(results: dict[str, Any]) -> dict[str, str]:
+def _row(results: Results) -> dict[str, str]:
     test, runs, parameters = results["test"], results.get("runs"), results.get("parameters")
     spread = f" (sd {100 * runs['std']:.2f})" if runs and runs["std"] is not None else ""
     views = results.get("views", "single")
-    protocol = (results.get("split"), views != "single" and VIEW_WORDS.get(views), *_warnings(results))
+    protocol = (results.get("split"), VIEW_WORDS.get(views) if views != "single" else None, *_warnings(results))
     return {
         "Run": results["name"],
         "Data": results.get("dataset") or MISSING,
@@ -60,15 +59,15 @@ def _row(results: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _paper(results: dict[str, Any]) -> float | None:
-    return (results.get("paper") or {}).get("accuracy")
+def _paper(results: Results) -> float | None:
+    return paper["accuracy"] if (paper := results.get("paper")) else None
 
 
-def _warnings(results: dict[str, Any]) -> list[str]:
+def _warnings(results: Results) -> list[str]:
     return [words for key, words in (("shortened",) * 2, ("shares_subjects", "shares subjects")) if results.get(key)]
 
 
-def plot(runs: Sequence[dict[str, Any]]) -> Figure:
+def plot(runs: Sequence[Results]) -> Figure:
     """A line for each run, in the order given: its accuracy, the interval and the paper's figure."""
     figure = Figure(figsize=(9, 1.3 + 0.48 * len(runs)), layout="constrained")
     axes = figure.subplots()

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,13 +10,12 @@ from ferjax.data import load
 from ferjax.data.copies import has_copy, signatures
 from ferjax.data.dataset import UNLABELLED, Dataset, Part, Split
 from ferjax.errors import FerjaxError
-from ferjax.evaluation.metrics import score
+from ferjax.evaluation.metrics import results_of
 from ferjax.evaluation.origin import Origin
 from ferjax.evaluation.predictions import Predictions, predict
 from ferjax.labels import canonical
-from ferjax.manifest import FORMAT_VERSION
 from ferjax.runs.record import CONFIG_FILE
-from ferjax.runs.results import RESULTS_FILE, read_results
+from ferjax.runs.results import RESULTS_FILE, Results, read_results
 
 
 def check_output_folder(out: Path) -> None:
@@ -36,7 +34,7 @@ def evaluate(
     *,
     split: str | None = None,
     views: str | None = None,
-) -> tuple[dict[str, Any], Predictions]:
+) -> tuple[Results, Predictions]:
     """The contents of results.json, and the predictions behind its `test` scores."""
     started = time.perf_counter()
     if data is None and origin.dataset is None and origin.source is None:
@@ -56,24 +54,14 @@ def evaluate(
     if split != "validation":
         validation_rows = parts.validation if split == "test" else rows[:0]
         validation = predict(classify, labels, dataset, validation_rows, views=views, learnt=learnt)
-    notes = [*dataset.notes, *_notes_on_training_images(test, origin, split)]
-    run = origin.results
-    results = {
-        "format_version": FORMAT_VERSION,
-        "evaluation": True,
-        "name": origin.name,
-        "dataset": dataset.name,
-        "split": description,
-        "shares_subjects": _shares_subjects(dataset, _trained_rows(dataset, record, origin), rows),
-        "views": views,
-        **{key: run.get(key) for key in ("parameters", "epochs", "recipe_epochs", "shortened")},
-        "wall_seconds": time.perf_counter() - started,
-        "train_images_per_second": None,
-        "notes": notes,
-        "paper": run.get("paper") if record and split == "test" else None,
-        "validation": score(validation),
-        "test": score(test),
-    }
+    results = results_of(origin.name, description, views, validation, test)
+    results["evaluation"], results["notes"] = True, [*dataset.notes, *_notes_on_training_images(test, origin, split)]
+    results["shares_subjects"] = _shares_subjects(dataset, _trained_rows(dataset, record, origin), rows)
+    if run := origin.results:
+        results["parameters"], results["shortened"] = run.get("parameters"), run.get("shortened")
+        results["epochs"], results["recipe_epochs"] = run.get("epochs"), run.get("recipe_epochs")
+        results["paper"] = run.get("paper") if record and split == "test" else None
+    results["wall_seconds"] = time.perf_counter() - started
     return results, test
 
 

@@ -1,5 +1,6 @@
 """Predictions to the scores in `results.json`."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -9,9 +10,39 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from ferjax.data.dataset import UNLABELLED
 from ferjax.evaluation.calibration import calibration_error
 from ferjax.evaluation.predictions import UNMATCHED, Predictions
+from ferjax.manifest import FORMAT_VERSION
+from ferjax.runs.results import Results, Scores, Spread
 
 
-def score(predictions: Predictions) -> dict[str, Any]:
+def results_of(name: str, split: str, views: str, validation: Predictions, test: Predictions) -> Results:
+    """A model's results, with nothing yet said of its training."""
+    return Results(
+        format_version=FORMAT_VERSION,
+        name=name,
+        dataset=test.dataset.name,
+        split=split,
+        shares_subjects=False,
+        views=views,
+        parameters=None,
+        epochs=None,
+        recipe_epochs=None,
+        shortened=None,
+        wall_seconds=None,
+        train_images_per_second=None,
+        notes=[],
+        paper=None,
+        validation=score(validation),
+        test=score(test),
+    )
+
+
+def spread(kind: str, tests: Sequence[Predictions]) -> Spread:
+    accuracies = [accuracy for test in tests if (accuracy := score(test)["accuracy"]) is not None]
+    deviation = float(np.std(accuracies, ddof=1)) if len(accuracies) > 1 else None
+    return Spread(kind=kind, accuracies=accuracies, mean=float(np.mean(accuracies)), std=deviation)
+
+
+def score(predictions: Predictions) -> Scores:
     """Every score, as JSON values; one that is undefined is None.
 
     Images of classes that the model lacks are left out and counted. Predicting a class that the data lacks is a

@@ -15,8 +15,8 @@ from ferjax.data.sources import NAMES, find_local
 from ferjax.errors import FerjaxError
 from ferjax.learnt import SHIPPED_FILE, read_learnt
 from ferjax.manifest import MODEL_FILE, Manifest, locate
-from ferjax.runs.record import SplitRecord, read_record, read_split
-from ferjax.runs.results import RESULTS_FILE, read_results
+from ferjax.runs.record import CONFIG_FILE, SplitRecord, read_record, read_split
+from ferjax.runs.results import RESULTS_FILE, Results, read_results
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Origin:
     dataset: str | None = None  # with `source`, the arguments of `ferjax.data.load` that give its own data
     source: str | None = None
     split: SplitRecord | None = None
-    results: dict[str, Any] = field(default_factory=dict)  # its run's results.json, if the run has ended
+    results: Results | None = None  # if the run has ended
     config: dict[str, Any] = field(default_factory=dict)  # its run's fields
     remembered: np.ndarray | None = None  # the signatures that its files hold
 
@@ -84,11 +84,13 @@ def read_origin(model: str | Path) -> Origin:
         remembered = read_learnt(path, manifest)
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise FerjaxError(f"{path}: the record of its training images is damaged ({error}).") from error
-    if path.name != MODEL_FILE or not (split := read_split(run)):
+    in_run = (run / CONFIG_FILE).is_file() or (run.resolve().parent / CONFIG_FILE).is_file()
+    if path.name != MODEL_FILE or not in_run or not (split := read_split(run)):
         name = str(model) if path.suffix.lower() == ".onnx" else manifest.name
         dataset = manifest.trained_on if manifest.trained_on in NAMES else None
         return Origin(name, manifest.trained_on, dataset, remembered=remembered)
-    record, results = read_record(run), read_results(run) if (run / RESULTS_FILE).is_file() else {}
+    whole = run if (run / CONFIG_FILE).is_file() else run.resolve().parent  # a fold's folder lies in its run's
+    record, results = read_record(whole), read_results(whole) if (whole / RESULTS_FILE).is_file() else None
     config, source = record.config, record.data.source
-    dataset = config["dataset"] if config["dataset"] in NAMES else None
+    dataset = config["dataset"] if config["dataset"] in NAMES and not record.data.in_memory else None
     return Origin(manifest.name, manifest.trained_on, dataset, source, split, results, config, remembered)

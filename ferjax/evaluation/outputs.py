@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from ferjax.evaluation.predictions import Predictions
 from ferjax.evaluation.report import render
 from ferjax.files import csv_text, replacing, write_json, write_text
+from ferjax.runs.results import Results
 
 
 def write_outputs(
     out: Path,
-    results: dict[str, Any],
+    results: Results,
     test: Predictions,
     history: Sequence[dict[str, Any]] = (),
     figures: Mapping[str, Figure] | None = None,

@@ -1,5 +1,6 @@
 """A model's probabilities for some of a data set's images, and how its classes line up with the data's."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,10 @@ from ferjax.data.dataset import UNLABELLED, Dataset
 from ferjax.errors import FerjaxError
 from ferjax.evaluation.views import VIEWS, check_views
 from ferjax.labels import canonical
+from ferjax.manifest import FaceShape
 
 UNMATCHED = -1
+_CHUNK_BYTES = 64_000_000  # of images in memory at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +65,16 @@ def predict(
     train_rows: np.ndarray | None = None,
     learnt: np.ndarray | None = None,
 ) -> Predictions:
-    """Average `classify` (uint8 [n, 48, 48] -> [n, len(labels)]) over the views of each of `dataset.images[rows]`.
+    """Average `classify` (faces -> [n, len(labels)]) over the views of each of `dataset.images[rows]`.
 
     What the model learnt from is given as positions in the data, `train_rows`, or else as signatures, `learnt`.
     """
     check_views(views)
     rows = np.asarray(rows, int)
-    images = dataset.images[rows]
-    probabilities = np.zeros((0, len(labels)), np.float32)
-    if len(rows):
-        probabilities = np.mean([np.asarray(classify(view)) for view in _views(images, views)], 0, np.float32)
+    count = max(_CHUNK_BYTES // math.prod(dataset.images.shape[1:]), 1)
+    chunks = (dataset.images[rows[start : start + count]] for start in range(0, len(rows), count))
+    means = (np.mean([np.asarray(classify(view)) for view in _views(chunk, views)], 0, np.float32) for chunk in chunks)
+    probabilities = np.concatenate([np.zeros((0, len(labels)), np.float32), *means])
     if not np.isfinite(probabilities).all():
         raise FerjaxError("The model's probabilities are not finite, so it cannot be scored. Its weights may hold NaN.")
     if train_rows is not None:
@@ -81,10 +84,11 @@ def predict(
 
 
 def _views(images: np.ndarray, views: str) -> Iterator[np.ndarray]:
-    """Each view of uint8 [n, height, width], at the same size. Pixels shifted in repeat the edge."""
+    """Each view of the faces, at the same size. Pixels shifted in repeat the edge."""
     shifts, mirror = VIEWS[views]
-    _, height, width = images.shape
-    for down, right in shifts:
+    height, width = images.shape[1:3]
+    for shift in shifts:
+        down, right = (round(FaceShape(height).scaled(length)) for length in shift)
         rows = np.clip(np.arange(height) + down, 0, height - 1)
         columns = np.clip(np.arange(width) + right, 0, width - 1)
         for order in (columns, columns[::-1]) if mirror else (columns,):

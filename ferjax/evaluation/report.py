@@ -15,6 +15,7 @@ from ferjax.data.audit import blank, conflicting_copies
 from ferjax.data.dataset import UNLABELLED, Dataset, Part
 from ferjax.evaluation import plots, summary
 from ferjax.evaluation.predictions import Predictions
+from ferjax.runs.results import Results
 
 MOST_FACES = 30  # in one gallery
 MOST_GROUPS = 15  # of conflicting copies
@@ -24,7 +25,7 @@ MOST_CONFUSIONS = 10
 
 
 def render(
-    results: dict[str, Any], test: Predictions, history: Sequence[dict[str, Any]], figures: Mapping[str, Figure]
+    results: Results, test: Predictions, history: Sequence[dict[str, Any]], figures: Mapping[str, Figure]
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True

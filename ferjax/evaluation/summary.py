@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ferjax.runs.results import Results
+
 MISSING = "-"
 VIEW_WORDS = {"single": "one view", "mirror": "image and mirror averaged", "ten_crop": "ten crops averaged"}
 
@@ -22,7 +24,7 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def epochs_text(results: dict[str, Any]) -> str:
+def epochs_text(results: Results) -> str:
     """`60`, or `5 of 100` for a shortened run."""
     epochs, recipe = results.get("epochs"), results.get("recipe_epochs")
     if epochs is None:
@@ -31,7 +33,7 @@ def epochs_text(results: dict[str, Any]) -> str:
     return f"{done} of {recipe}" if results.get("shortened") and recipe else done
 
 
-def caveats(results: dict[str, Any]) -> list[str]:
+def caveats(results: Results) -> list[str]:
     """What a reader must know before quoting the score."""
     test = results["test"]
     lines = []
@@ -52,7 +54,7 @@ def caveats(results: dict[str, Any]) -> list[str]:
     return [*lines, *(results.get("notes") or ())]
 
 
-def summary(results: dict[str, Any]) -> str:
+def summary(results: Results) -> str:
     """The few lines that end a run or an evaluation."""
     test, runs, paper = results["test"], results.get("runs"), results.get("paper")
     validation, unseen = results.get("validation"), test.get("unseen")

@@ -6,7 +6,7 @@ from ferjax.errors import unknown_name
 
 
 class Views(NamedTuple):
-    shifts: tuple[tuple[int, int], ...]  # (down, right), in pixels
+    shifts: tuple[tuple[int, int], ...]  # (down, right), in 48ths of the face's side
     mirror: bool  # whether each shifted image is also shown mirrored
 
 

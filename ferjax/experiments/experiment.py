@@ -2,174 +2,166 @@
 
 import dataclasses
 import logging
+import os
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ferjax import data
 from ferjax.config import Config
-from ferjax.config.fields import check
-from ferjax.data.dataset import Part
+from ferjax.config.fields import check, flatten
 from ferjax.data.sources import NAMES
-from ferjax.data.splits import OFFICIAL
 from ferjax.errors import FerjaxError
-from ferjax.evaluation.origin import Origin, read_origin
 from ferjax.evaluation.predictions import Predictions, pool, predict
-from ferjax.experiments import clustering, protocols
-from ferjax.experiments.protocols import Trial
+from ferjax.experiments import protocols
+from ferjax.experiments.adjustment import adjusted, class_biases
+from ferjax.experiments.procedure import Outcome, Procedure
 from ferjax.experiments.run_directory import RunDirectory, stored_version
-from ferjax.experiments.transfer import load_source
-from ferjax.experiments.trial import TrialRun, check_network, face_task, finish
-from ferjax.manifest import FORMAT_VERSION
+from ferjax.experiments.transfer import load_start
+from ferjax.experiments.trial import Trial
+from ferjax.manifest import FaceShape
 from ferjax.models.naming import check_reloadable
-from ferjax.runs.record import DataRecord, SplitRecord
-from ferjax.runs.results import read_results
+from ferjax.runs.record import DataRecord, RunRecord, SplitRecord
+from ferjax.runs.results import RESULTS_FILE, Results, read_results
+from ferjax.training.checking import check_task, library_versions
 from ferjax.training.devices import is_first_host, start_jax
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass
-class _Outcome:
-    """The first trial's model stands for the run; every trial's predictions count."""
+def run_experiment(
+    config: Config,
+    source: str | os.PathLike | data.Dataset | None = None,
+    workdir: Path | str | None = None,
+    *,
+    classes: str | None = None,
+    code: str | Path | None = None,
+) -> Results:
+    """Run `config` on `source`, or continue it, and return what results.json holds.
 
-    parameters: int = 0
-    validation: list[Predictions] = field(default_factory=list)
-    test: list[Predictions] = field(default_factory=list)
-    stages: list[dict[str, Any]] = field(default_factory=list)
-    figures: "dict[str, Figure]" = field(default_factory=dict)
-
-
-def run_experiment(config: Config, source: str | None = None, workdir: Path | str | None = None) -> dict[str, Any]:
-    """Run `config` on `source` (as `--data`), or continue it, and return what results.json holds."""
-    began = time.monotonic()
+    `source` is a `Dataset`, or as `--data`. `classes` is as `--classes`, and `code` defines `init_from`'s network.
+    """
+    began, path = time.monotonic(), Path(workdir or Path("runs", config.name))
     check_reloadable(config.model)
     check(config)
+    (config.procedure or Procedure()).check(config)
     start_jax()
-    path = Path(workdir or Path("runs", config.name))
-    name = config.dataset if config.dataset in NAMES else None
-    source = source or (None if name else config.dataset)
-    loaded = data.load(name, source)
-    start = load_source(config) if config.init_from else None
-    origin = read_origin(config.init_from) if start else None
-    dataset, version = protocols.prepare(loaded, config.protocol, config.seed), stored_version(path)
-    trials = protocols.trials(config, dataset, origin.learnt if origin else None, version)
-    check_network(trials[0])
-    clustering.check(config)
-    hardware = face_task(trials[0]).replicas.describe()
-    doubts = _doubts_about(origin, trials[0], source, version) if origin else []
-    where = str(Path(source).resolve()) if source and Path(source).exists() else source
-    identity = DataRecord(loaded.name, where, loaded.fingerprint())
+    start = load_start(config, code) if config.init_from else None
+    if start and config.epochs == 0:  # the model is only tested, so it decides what faces it takes
+        config = dataclasses.replace(config, preprocessing=start.model.manifest.preprocessing)
+    loaded, identity = _read(config, source, classes)
+    version = stored_version(path)
+    trials = protocols.trials(config, protocols.prepare(loaded, config.protocol, config.seed), start, version)
+    digests = check_task(trials[0].task)
+    if config.protocol.prior_correction:
+        class_biases(trials[0].task.network, config.preprocessing)
+    notes = [
+        *trials[0].dataset.notes,
+        *(start.notes if start else ()),
+        *protocols.doubts(trials[0], identity.source, version),
+    ]
+    record = RunRecord(flatten(config), identity, code=digests, libraries=library_versions())
 
-    with RunDirectory.claim(path, config, identity, began) as run:
-        if (path / "results.json").is_file():
+    with RunDirectory.claim(path, config, record, began) as run:
+        if (path / RESULTS_FILE).is_file():
             logger.info("%s is finished.", path)
+            for trial in trials:  # format version 1 kept a fold's weights only as those of a finished stage
+                if trial.name and config.epochs and run.lacks_model_of(trial.name):
+                    _run_trial(trial, run, identity)
             return read_results(path)
-        split = trials[0].split
-        sizes = f"{len(split.train):,} training, {len(split.validation):,} validation and {len(split.test):,} test"
-        logger.info("%s on %s: %s images (%s). %s.", config.name, loaded.name, sizes, split.description, hardware)
-        counts = np.bincount(dataset.labels, minlength=len(dataset.classes))
-        logger.info(
-            "Classes: %s.", ", ".join(f"{name} ({n:,})" for name, n in zip(dataset.classes, counts, strict=True))
-        )
-        for note in (*dataset.notes, *doubts):
-            logger.info("%s", note)
-        run.keep_split(SplitRecord.of(split, dataset, identity.fingerprint, config.protocol.views))
-        outcome = _Outcome()
-        for trial in trials:
-            _run_trial(TrialRun(trial, run, start), outcome)
-        results: dict[str, Any] = _results(trials, run, outcome) | {"hardware": hardware}
-        results["notes"] += doubts
+        _announce(trials[0], notes)
+        outcome, validation, test = _run_trial(trials[0], run, identity)
+        others = [_run_trial(trial, run, identity)[1:] for trial in trials[1:]]
+        validations, tests = zip((validation, test), *others, strict=True)
+        results = _results(trials, run, outcome, validations, tests, notes)
         if is_first_host():
             from ferjax.evaluation.outputs import write_outputs  # matplotlib, which would delay the first step
 
-            write_outputs(path, results, pool(outcome.test), run.history, outcome.figures)
+            write_outputs(path, results, pool(tests), run.history, outcome.figures)
+            if len(trials) > 1 and version > 1:
+                run.clear_checkpoints()
         return results
 
 
-def _doubts_about(start: Origin, trial: Trial, source: str | None, version: int) -> list[str]:
-    """A note where the starting model may have seen the test images, and an error where that is likely."""
-    if trial.split.description == OFFICIAL or (start.learnt is not None and version > 1):
-        return []
-    name, same = trial.config.init_from, start.trained_on == trial.dataset.name or (source and start.is_source(source))
-    if same and version > 1 and Part.TEST not in trial.dataset.parts:
-        raise FerjaxError(
-            f"config.init_from: {name} was trained on {start.trained_on} too, and it cannot be told on which images. "
-            "Start from another model, or put images that it has not seen in a `test` folder."
-        )
-    return [f"It cannot be told whether {name} was trained on some of the test images."]
-
-
-def _run_trial(job: TrialRun, outcome: _Outcome) -> None:
-    trial, first = job.trial, not outcome.test
-    config, split = trial.config, trial.split
-    if job.source and config.epochs == 0:
-        model = dataclasses.replace(job.source, learnt=trial.earlier) if len(trial.earlier) else job.source
-    elif config.clustering.clusters:
-        model, stages, figures = clustering.train(job, first)
-        if first:
-            outcome.stages, outcome.figures = stages, figures
-        model = finish(model, trial)
-    else:
-        model = finish(job.train(trial.name), trial)
-    if first:
-        outcome.parameters = model.parameters
-        job.run.save_model(model)
-    for rows, predictions in ((split.validation, outcome.validation), (split.test, outcome.test)):
-        predictions.append(
-            predict(
-                model.classify,
-                model.manifest.labels,
-                trial.dataset,
-                rows,
-                views=config.protocol.views,
-                learnt=model.learnt,
+def _read(
+    config: Config, source: str | os.PathLike | data.Dataset | None, classes: str | None
+) -> tuple[data.Dataset, DataRecord]:
+    shape = config.preprocessing.shape
+    if isinstance(source, data.Dataset):
+        if (found := FaceShape.of(source.images)) != shape:
+            raise FerjaxError(
+                f"The data set's faces are {found.pixels}, and config.preprocessing takes {shape.pixels}. "
+                "Set its size and channels to match, or resize the faces."
             )
-        )
+        return source, DataRecord(source.name, None, source.fingerprint(), in_memory=True)
+    name = config.dataset if config.dataset in NAMES else None
+    where = os.fspath(source) if source else None if name else config.dataset
+    loaded = data.load(name, where)  # SHAPE
+    if where and Path(where).expanduser().exists():
+        where = str(Path(where).expanduser().resolve())
+    return loaded, DataRecord(loaded.name, where, loaded.fingerprint(), classes)
 
 
-def _results(trials: list[Trial], run: RunDirectory, outcome: _Outcome) -> dict[str, Any]:
-    from ferjax.evaluation.metrics import score  # scikit-learn, which would delay the first step
+def _announce(trial: Trial, notes: list[str]) -> None:
+    dataset, split, hardware = trial.dataset, trial.split, trial.task.replicas.describe()
+    sizes = f"{len(split.train):,} training, {len(split.validation):,} validation and {len(split.test):,} test"
+    logger.info("%s on %s: %s images (%s). %s.", trial.config.name, dataset.name, sizes, split.description, hardware)
+    counts = zip(dataset.classes, np.bincount(dataset.labels, minlength=len(dataset.classes)), strict=True)
+    logger.info("Classes: %s.", ", ".join(f"{name} ({count:,})" for name, count in counts))
+    for note in notes:
+        logger.info("%s", note)
 
-    config, dataset, task = trials[0].config, trials[0].dataset, face_task(trials[0])
+
+def _run_trial(trial: Trial, run: RunDirectory, identity: DataRecord) -> tuple[Outcome, Predictions, Predictions]:
+    """Its model, and that model's predictions on validation and test."""
+    config, views = trial.config, trial.config.protocol.views
+    # The first trial's model stands for the run. Where there are several, each trained one has a folder too.
+    folders = [""] * trial.first + [trial.name] * bool(trial.name and config.epochs)
+    for folder in folders:
+        run.keep_split(SplitRecord.of(trial.split, trial.dataset, identity.fingerprint, views), folder)
+    if trial.start and config.epochs == 0:
+        outcome = Outcome(dataclasses.replace(trial.start.model, learnt=trial.start.learnt))
+    else:
+        outcome = (config.procedure or Procedure()).train(trial, run)
+        outcome = dataclasses.replace(outcome, model=adjusted(outcome.model, trial))
+    model = outcome.model
+    for folder in folders:
+        run.save_model(model, folder)
+    validation, test = (
+        predict(model.classify, model.manifest.labels, trial.dataset, rows, views=views, learnt=model.learnt)
+        for rows in (trial.split.validation, trial.split.test)
+    )
+    return outcome, validation, test
+
+
+def _results(
+    trials: list[Trial],
+    run: RunDirectory,
+    outcome: Outcome,
+    validations: tuple[Predictions, ...],
+    tests: tuple[Predictions, ...],
+    notes: list[str],
+) -> Results:
+    from ferjax.evaluation.metrics import results_of, spread  # scikit-learn, which would delay the first step
+
+    first, config, task = trials[0], trials[0].config, trials[0].task
     epochs, recipe = task.steps / task.sampler.steps_per_epoch, config.recipe_epochs or config.epochs
-    notes = list(dataset.notes)
     if len(trials) > 1 and config.epochs:
-        notes.append(f"The run's saved model is that of {trials[0].name}.")
-    on_papers_data = dataset.name == config.dataset
-    results = {
-        "format_version": FORMAT_VERSION,
-        "name": config.name,
-        "dataset": dataset.name,
-        "split": trials[0].split.description,
-        "shares_subjects": bool(config.epochs) and any(trial.split.shares_subjects for trial in trials),
-        "views": config.protocol.views,
-        "parameters": outcome.parameters,
-        "epochs": int(epochs) if epochs.is_integer() else epochs,
-        "recipe_epochs": recipe,
-        "shortened": epochs < recipe,
-        "wall_seconds": run.seconds,
-        "compile_seconds": sum(stage.compile_seconds for stage in run.stages),
-        "train_images_per_second": run.stages[0].images_per_second if run.stages else None,
-        "notes": notes,
-        "paper": {"accuracy": config.paper_accuracy if on_papers_data else None, "citation": config.citation}
-        if config.citation
-        else None,
-        "validation": score(pool(outcome.validation)),
-        "test": score(pool(outcome.test)),
-    }
+        notes = [*notes, f"The run's own model is that of {first.name}. Each of the others is in a folder of its name."]
+    results = results_of(config.name, first.split.description, config.protocol.views, pool(validations), pool(tests))
+    results["shares_subjects"] = bool(config.epochs) and any(trial.split.shares_subjects for trial in trials)
+    results["parameters"], results["notes"] = outcome.model.parameters, notes
+    results["epochs"] = int(epochs) if epochs.is_integer() else epochs
+    results["recipe_epochs"], results["shortened"] = recipe, epochs < recipe
+    results["wall_seconds"], results["hardware"] = run.seconds, task.replicas.describe()
+    results["compile_seconds"] = sum(stage.compile_seconds for stage in run.stages)
+    results["train_images_per_second"] = run.stages[0].images_per_second if run.stages else None
+    if config.citation:
+        accuracy = config.paper_accuracy if first.dataset.name == config.dataset else None
+        results["paper"] = {"accuracy": accuracy, "citation": config.citation}
     if len(trials) > 1:
-        accuracies = [accuracy for test in outcome.test if (accuracy := score(test)["accuracy"]) is not None]
-        results["runs"] = {
-            "kind": "folds" if config.protocol.folds else "repeats",
-            "accuracies": accuracies,
-            "mean": float(np.mean(accuracies)),
-            "std": float(np.std(accuracies, ddof=1)) if len(accuracies) > 1 else None,
-        }
-    return results | ({"stages": outcome.stages} if outcome.stages else {})
+        results["runs"] = spread("folds" if config.protocol.folds else "repeats", tests)
+    if outcome.stages:
+        results["stages"] = outcome.stages
+    return results

@@ -1,43 +1,20 @@
 """From a config and a data set to the trials that it asks for: one for each repeat of each fold."""
 
 import dataclasses
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ferjax.config import Config, Protocol
-from ferjax.data import Dataset, Split
-from ferjax.data.copies import has_copy, no_signatures, signatures
+from ferjax.data import Dataset, Part
+from ferjax.data.copies import has_copy, signatures
 from ferjax.data.noisy import with_noisy_copies
-from ferjax.data.splits import holdout, k_folds
+from ferjax.data.splits import OFFICIAL, holdout, k_folds
+from ferjax.errors import FerjaxError
+from ferjax.experiments.transfer import Start
+from ferjax.experiments.trial import Trial
 from ferjax.labels import canonical
 from ferjax.manifest import FORMAT_VERSION
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    name: str  # empty where there is only one
-    config: Config  # with this trial's seed
-    dataset: Dataset
-    split: Split
-    earlier: np.ndarray  # the signatures of what the starting model has learnt from
-
-    @cached_property
-    def learnt(self) -> np.ndarray:
-        """The signatures of all that this trial's model learns from."""
-        rows = self.split.train if self.config.epochs else self.split.train[:0]
-        return np.unique(np.concatenate([self.earlier, signatures(self.dataset.images, rows)]), axis=0)
-
-    def stage(self, name: str) -> str:
-        return f"{self.name}-{name}" if self.name else name
-
-    def targets(self) -> np.ndarray:
-        """[n, classes] probabilities to learn."""
-        if self.dataset.votes is not None and self.config.loss.votes:
-            return self.dataset.votes
-        return np.eye(len(self.dataset.classes), dtype=np.float32)[self.dataset.labels]
 
 
 def prepare(dataset: Dataset, protocol: Protocol, seed: int) -> Dataset:
@@ -46,30 +23,39 @@ def prepare(dataset: Dataset, protocol: Protocol, seed: int) -> Dataset:
     return with_noisy_copies(dataset, protocol.noisy_copies, seed) if protocol.noisy_copies else dataset
 
 
-def trials(
-    config: Config, dataset: Dataset, earlier: np.ndarray | None = None, version: int = FORMAT_VERSION
-) -> list[Trial]:
-    """`earlier` is what the starting model learnt from. A run begun in format `version` 1 keeps its splits."""
-    protocol, planned = config.protocol, []
-    earlier = no_signatures() if earlier is None else earlier
+def trials(config: Config, dataset: Dataset, start: Start | None = None, version: int = FORMAT_VERSION) -> list[Trial]:
+    """A run that began in format `version` 1 keeps the splits that it had, which knew only exact copies."""
+    protocol, planned = config.protocol, list[Trial]()
     rules: dict[str, Any] = {"by_subject": protocol.by_subject, "near_copies": version > 1}
-    if len(earlier) and version > 1:
-        rules["learnt"] = has_copy(signatures(dataset.images, np.arange(len(dataset))), earlier)
+    if start and start.learnt is not None and version > 1 and (protocol.folds or not _has_every_part(dataset)):
+        rules["learnt"] = has_copy(signatures(dataset.images, np.arange(len(dataset))), start.learnt)
     for repeat in range(protocol.repeats):
         seeded = dataclasses.replace(config, seed=config.seed + repeat)
         name = f"repeat-{repeat + 1}" if protocol.repeats > 1 else ""
         if protocol.folds:
             folds = k_folds(dataset, protocol.folds, seeded.seed, **rules)
-            planned += [
-                Trial(f"{name}-fold-{n}".strip("-"), seeded, dataset, s, earlier) for n, s in enumerate(folds, 1)
-            ]
+            splits = {f"{name}-fold-{number}".strip("-"): split for number, split in enumerate(folds, 1)}
         else:
-            split = holdout(
-                dataset,
-                seeded.seed,
-                test_fraction=protocol.test_fraction,
-                validation_fraction=protocol.validation_fraction,
-                **rules,
-            )
-            planned.append(Trial(name, seeded, dataset, split, earlier))
+            rules |= {"test_fraction": protocol.test_fraction, "validation_fraction": protocol.validation_fraction}
+            splits = {name: holdout(dataset, seeded.seed, **rules)}
+        for name, split in splits.items():
+            planned.append(Trial(seeded, dataset, split, start, name, first=not planned))
     return planned
+
+
+def _has_every_part(dataset: Dataset) -> bool:
+    return Part.TEST in dataset.parts and Part.VALIDATION in dataset.parts
+
+
+def doubts(trial: Trial, source: str | None, version: int) -> list[str]:
+    """A note where the starting model may have seen the test images, and an error where that is likely."""
+    start, name = trial.start, trial.config.init_from
+    if not start or trial.split.description == OFFICIAL or (start.learnt is not None and version > 1):
+        return []
+    same = start.origin.trained_on == trial.dataset.name or (source and start.origin.is_source(source))
+    if same and version > 1 and (trial.config.protocol.folds or Part.TEST not in trial.dataset.parts):
+        raise FerjaxError(
+            f"config.init_from: {name} was trained on {start.origin.trained_on} too, and it cannot be told on which "
+            "images. Start from another model, or put images that it has not seen in a `test` folder."
+        )
+    return [f"It cannot be told whether {name} was trained on some of the test images."]

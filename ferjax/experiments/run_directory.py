@@ -14,19 +14,20 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ferjax.config import Config
-from ferjax.config.fields import flatten
+from ferjax.config.fields import completed
 from ferjax.errors import FerjaxError
 from ferjax.files import replacing, write_text
-from ferjax.manifest import FORMAT_VERSION, MODEL_FILE
+from ferjax.manifest import FORMAT_VERSION, MODEL_FILE, check_format_version
 from ferjax.models.trained import TrainedModel
 from ferjax.models.variables import Variables
-from ferjax.runs.record import CONFIG_FILE, DataRecord, RunRecord, SplitRecord, read_record, read_split
+from ferjax.runs.record import CONFIG_FILE, RunRecord, SplitRecord, read_record, read_split
+from ferjax.runs.results import RESULTS_FILE
 from ferjax.training.devices import is_first_host
 from ferjax.training.loop import Progress, fit
-from ferjax.training.trainer import Task
+from ferjax.training.task import Task
 
 _WRITTEN = ("checkpoints", "metrics.jsonl", "predictions.csv", "report.html", "results.json", "split.json", MODEL_FILE)
-_FREE_TO_CHANGE = ("checkpoint_seconds", "citation", "name", "paper_accuracy")
+_FREE_TO_CHANGE = ("checkpoint_seconds", "citation", "name", "paper_accuracy", "resident_gb")
 
 
 class RunDirectory:
@@ -39,10 +40,10 @@ class RunDirectory:
 
     @classmethod
     @contextmanager
-    def claim(cls, path: Path, config: Config, data: DataRecord, began: float) -> Iterator["RunDirectory"]:
+    def claim(cls, path: Path, config: Config, record: RunRecord, began: float) -> Iterator["RunDirectory"]:
         """Create the folder, or check that it is this very run's, and keep other processes out of it."""
         if not is_first_host():
-            _check_owner(path, config, data)
+            _check_owner(path, config, record)
             yield cls(path, began)
             return
         path.mkdir(parents=True, exist_ok=True)
@@ -52,8 +53,8 @@ class RunDirectory:
         except filelock.Timeout:
             raise FerjaxError(f"Another process is training in {path}. Stop it, or choose another --workdir.") from None
         try:
-            if not _check_owner(path, config, data):
-                RunRecord(flatten(config), data).write(path)
+            if not _check_owner(path, config, record):
+                record.write(path)
                 (path / "checkpoints").mkdir()
                 (path / "metrics.jsonl").touch()
             yield cls(path, began)
@@ -69,18 +70,29 @@ class RunDirectory:
     def history(self) -> list[dict[str, Any]]:
         return [row for stage in self.stages for row in stage.history]
 
-    def keep_split(self, split: SplitRecord) -> None:
-        if (earlier := read_split(self.path)) and earlier.digest not in ("", split.digest):
+    def keep_split(self, split: SplitRecord, folder: str = "") -> None:
+        if (earlier := read_split(self.path / folder)) and earlier.digest not in ("", split.digest):
             raise FerjaxError(
                 f"{self.path} began with another split: the model that it starts from has changed since. "
                 "Choose another --workdir."
             )
         if is_first_host():
-            split.write(self.path)
+            (self.path / folder).mkdir(exist_ok=True)
+            split.write(self.path / folder)
 
-    def save_model(self, model: TrainedModel) -> None:
+    def save_model(self, model: TrainedModel, folder: str = "") -> None:
         if is_first_host():
-            model.save(self.path / MODEL_FILE)
+            model.save(self.path / folder / MODEL_FILE)
+
+    def lacks_model_of(self, trial: str) -> bool:
+        """Whether a trial has finished stages, and no model made from them."""
+        stages = [self.path / "checkpoints" / f"{trial}.npz", *self.path.glob(f"checkpoints/{trial}-*.npz")]
+        return any(map(Path.is_file, stages)) and not (self.path / trial / MODEL_FILE).is_file()
+
+    def clear_checkpoints(self) -> None:
+        """For a finished run whose trials each have their model, which their stages' weights only repeat."""
+        for stage in self.path.glob("checkpoints/*.npz"):
+            stage.unlink()
 
     def train(
         self,
@@ -113,7 +125,8 @@ class RunDirectory:
                 shutil.rmtree(checkpoints)
         self._origin += time.monotonic() - began - progress.seconds
         self.stages.append(progress)
-        self._write_metrics([])
+        if not (self.path / RESULTS_FILE).is_file():  # a finished run reads back only some of its stages
+            self._write_metrics([])
         return best
 
     def _write_metrics(self, current: list[dict[str, Any]]) -> None:
@@ -124,7 +137,8 @@ class RunDirectory:
 
 def _write_stage(path: Path, best: Variables, progress: Progress) -> None:
     with replacing(path) as scratch:
-        np.savez(scratch, progress=json.dumps(dataclasses.asdict(progress)), **flatten_dict(best, sep="/"))
+        record = json.dumps(dataclasses.asdict(progress))
+        np.savez(scratch, format_version=FORMAT_VERSION, progress=record, **flatten_dict(best, sep="/"))
 
 
 def _read_stage(path: Path) -> tuple[Variables, Progress]:
@@ -134,6 +148,7 @@ def _read_stage(path: Path) -> tuple[Variables, Progress]:
         progress = Progress(**json.loads(str(arrays.pop("progress"))))
     except Exception as error:  # what NumPy raises depends on where the damage is
         raise FerjaxError(f"{path} is damaged. Remove it, and that stage is trained again.") from error
+    check_format_version(int(arrays.pop("format_version", 1)), str(path))
     return unflatten_dict(arrays, sep="/"), progress
 
 
@@ -153,25 +168,30 @@ def _owner(path: Path) -> RunRecord | None:
         raise FerjaxError(f"{error} Choose another --workdir.") from error
 
 
-def _check_owner(path: Path, config: Config, data: DataRecord) -> bool:
+def _check_owner(path: Path, config: Config, record: RunRecord) -> bool:
     """Whether the folder already holds this run. If it holds something else, an error that names the difference."""
     if not (stored := _owner(path)):
         return False
-    # A field that was added after the run began had the effect of its default.
-    here, there = flatten(config), flatten(Config(type(config.model)())) | stored.config
+    here, there = record.config, completed(stored.config, config)
     if stored.format_version == 1 and not here["model"].isidentifier():
         there["model"] = here["model"]  # that version named only the network's file
+    untrained = config.epochs == 0  # such a run takes its preprocessing from the model that it tests
     differences = [
         f"{name} is {value!r} there and {here.get(name)!r} here"
         for name, value in there.items()
-        if name not in _FREE_TO_CHANGE and value != here.get(name)
+        if name not in _FREE_TO_CHANGE
+        and value != here.get(name)
+        and not (untrained and name.startswith("preprocessing."))
     ]
-    if stored.data.fingerprint != data.fingerprint:
+    if stored.data.fingerprint != record.data.fingerprint:
         differences.append(f"its data ({stored.data.source or stored.data.name}) differs from this")
+    if stored.libraries == record.libraries:
+        changed = [part for part, digest in stored.code.items() if record.code.get(part, digest) != digest]
+        differences += [f"the code of config.{part} has changed" for part in changed]
     if differences:
+        saved = "" if stored.code else f" To continue that run as it began: ferjax train --config {path / CONFIG_FILE}"
         raise FerjaxError(
             f"{path} holds a different run: {'; '.join(differences[:4])}.\n"
-            f"Choose another --workdir. To train its model further there, add --config.init_from={path}. "
-            f"To continue that run as it began: ferjax train --config {path / CONFIG_FILE}"
+            f"Choose another --workdir. To train its model further there, add --config.init_from={path}.{saved}"
         )
     return True

@@ -7,6 +7,8 @@ import numpy as np
 
 from ferjax.layers.mode import Mode
 
+SHARED_STREAM = "shared_dropout"  # taken first, where the `dropout` key differs between the devices that share a batch
+
 
 def _scramble(bits: jax.Array) -> jax.Array:
     """Two rounds of MurmurHash3's finaliser: each input bit affects every one of the high output bits."""
@@ -26,7 +28,8 @@ class Dropout(nn.Module):
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         if not mode.train or self.rate == 0:
             return x
-        seeds = jax.vmap(jax.random.bits)(mode.example_keys(self.make_rng("dropout"), len(x)))
+        stream = SHARED_STREAM if self.has_rng(SHARED_STREAM) else "dropout"
+        seeds = jax.vmap(jax.random.bits)(mode.example_keys(self.make_rng(stream), len(x)))
         positions = jnp.arange(x[0].size, dtype=jnp.uint32).reshape(x.shape[1:]) * np.uint32(0x9E3779B1)
         seeds, positions = jax.lax.optimization_barrier((seeds, positions))
         bits = _scramble(seeds.reshape(-1, *[1] * positions.ndim) + positions)

@@ -43,4 +43,5 @@ class CBAMResNet50(Network):
             for block in range(depth):
                 stride = 2 if stage > 0 and block == 0 else 1
                 x = Bottleneck(self.width * 2**stage, stride, self.attention)(x, mode)
-        return Output(Dense(self.classes, name="head")(x.mean((1, 2))))
+        x = x.mean((1, 2))
+        return Output(Dense(self.classes, name="head")(x), features=x)

@@ -27,4 +27,4 @@ class Compact(Network):
                 branch = BatchNorm(relu=True)(Conv(width)(branch), mode)
             x = x + branch if depth else x
         x = Dropout(self.dropout)(x.mean((1, 2)) if self.pooled else x.reshape(x.shape[0], -1), mode)
-        return Output(Dense(self.classes, name="head")(x))
+        return Output(Dense(self.classes, name="head")(x), features=x)

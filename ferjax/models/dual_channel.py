@@ -30,9 +30,9 @@ class DualChannel(Network):
         # No ReLU follows the fusion, since angles need the whole sphere.
         fused = Dense(self.fusion, name="fusion")(jnp.concatenate(channels, -1))
         if not self.angular:
-            return Output(Dense(self.classes, name="head")(fused))
+            return Output(Dense(self.classes, name="head")(fused), features=fused)
         logits, norms = AngularDense(self.classes, name="head")(fused)
-        return Output(logits, feature_norms=norms)
+        return Output(logits, feature_norms=norms, features=fused)
 
     def _trunk(self, x: jax.Array, mode: Mode) -> jax.Array:
         for number, multiple in enumerate(self.multiples, 1):

@@ -49,10 +49,13 @@ class FeatureClustering(Network):
         if not self.clusters:
             pooled = Dropout(self.pool_dropout)(max_pool(maps), mode).reshape(x.shape[0], -1)
             hidden = Dropout(self.dense_dropout)(nn.relu(Dense(self.hidden, name="hidden")(pooled)), mode)
-            return Output(Dense(self.classes, name="head")(hidden), Dense(self.classes, name="auxiliary_head")(pooled))
+            logits = Dense(self.classes, name="head")(hidden)
+            return Output(logits, Dense(self.classes, name="auxiliary_head")(pooled), features=hidden)
         centres, _ = cluster_maps(maps, self.clusters)
         if self.support_vectors:
-            return Output(KernelSVM(self.classes, self.components, self.support_vectors, name="svm")(centres))
+            return Output(
+                KernelSVM(self.classes, self.components, self.support_vectors, name="svm")(centres), features=centres
+            )
         return _dense_classifier(centres, self.classes, self.hidden, self.dense_dropout, mode)
 
     @nn.nowrap
@@ -99,4 +102,4 @@ class CentreClassifier(nn.Module):
 
 def _dense_classifier(centres: jax.Array, classes: int, hidden: int, dropout: float, mode: Mode) -> Output:
     x = nn.relu(Dense(hidden, name="hidden")(Dropout(dropout)(centres, mode)))
-    return Output(Dense(classes, name="head")(Dropout(dropout)(x, mode)))
+    return Output(Dense(classes, name="head")(Dropout(dropout)(x, mode)), features=x)

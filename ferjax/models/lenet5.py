@@ -15,4 +15,4 @@ class LeNet5(Network):
         x = x.reshape(x.shape[0], -1)
         for features in (120, 84):
             x = nn.relu(Dense(features)(x))
-        return Output(Dense(self.classes, name="head")(x))
+        return Output(Dense(self.classes, name="head")(x), features=x)

@@ -11,7 +11,6 @@ import jax
 from ferjax.layers import Mode
 
 PACKAGE = "ferjax.models"
-HEADS = ("head", "auxiliary_head")  # the layers whose parameters have one column for each class
 LOSSES = "losses"  # the collection whose sown values are added to the loss
 
 
@@ -19,6 +18,7 @@ class Output(NamedTuple):
     logits: jax.Array  # [n, classes]
     auxiliary_logits: jax.Array | None = None  # a second classifier, whose loss is added
     feature_norms: jax.Array | None = None  # [n, 1], where the head is angular
+    features: jax.Array | None = None  # [n, size], what the last layer reads, for a loss of your own
 
 
 def _is_plain(value: Any) -> bool:
@@ -26,7 +26,7 @@ def _is_plain(value: Any) -> bool:
 
 
 class Network(nn.Module):
-    """Preprocessed faces [n, height, width, 1] to an `Output`. The last layer is named `head`.
+    """Preprocessed faces [n, height, width, channels] to an `Output`.
 
     Fields that are numbers, strings or tuples of them are saved as JSON with the weights. Others keep their defaults.
     """

@@ -21,4 +21,4 @@ class ShallowCNN(Network):
             x = Dropout(self.pool_dropout)(max_pool(x), mode)
         x = BatchNorm(relu=True)(Conv(8 * self.width)(x), mode)
         x = Dropout(self.head_dropout)(x.mean((1, 2)), mode)
-        return Output(Dense(self.classes, name="head")(x))
+        return Output(Dense(self.classes, name="head")(x), features=x)

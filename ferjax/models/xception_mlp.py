@@ -66,4 +66,4 @@ class XceptionMLP(Network):
         if self.gated:
             count = pooled.shape[-1]
             x = pooled * count * nn.softmax(Dense(count, name="perceptron_gate")(x))  # the weights average 1
-        return Output(Dense(self.classes, name="head")(x))
+        return Output(Dense(self.classes, name="head")(x), features=x)

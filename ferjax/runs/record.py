@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class DataRecord:
     name: str
     source: str | None  # as `--data` takes it; None for a published set that was found by its name
     fingerprint: str
+    classes: str | None = None  # as `--classes` takes them
+    in_memory: bool = False  # it was a `Dataset` in a program, and cannot be read again
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,18 @@ class RunRecord:
     config: dict[str, Any]  # every field, by its dotted name
     data: DataRecord
     format_version: int = FORMAT_VERSION  # in which the run began
+    code: dict[str, str] = field(default_factory=dict)  # a digest of each part that is the user's own code
+    libraries: str = ""  # the versions under which those digests hold
 
     def write(self, run: Path) -> None:
         write_json(run / CONFIG_FILE, dataclasses.asdict(self))
+
+
+def _with_procedure(config: dict[str, Any]) -> dict[str, Any]:
+    """In format version 1, every config had the fields of clustering."""
+    if config.get("model") == "feature_clustering":
+        return config | {"procedure": "clustering"}
+    return {name: value for name, value in config.items() if not name.startswith("clustering.")} | {"procedure": None}
 
 
 def read_record(run: Path) -> RunRecord:
@@ -38,6 +49,8 @@ def read_record(run: Path) -> RunRecord:
     stored = read_json(file)
     try:
         check_format_version(stored["format_version"], str(run))
+        if stored["format_version"] == 1:
+            stored["config"] = _with_procedure(stored["config"])
         return RunRecord(**stored | {"data": DataRecord(**stored["data"])})
     except (KeyError, TypeError) as error:
         raise FerjaxError(f"{file} is not a ferjax run's config.") from error

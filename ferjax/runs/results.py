@@ -1,7 +1,7 @@
-"""Reading `results.json` back."""
+"""results.json: what it holds, and reading it back. docs/evaluation.md explains each key."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from ferjax.errors import FerjaxError
 from ferjax.files import read_json
@@ -10,7 +10,52 @@ from ferjax.manifest import check_format_version
 RESULTS_FILE = "results.json"
 
 
-def read_results(run: Path) -> dict[str, Any]:
+Scores = dict[str, Any]  # what `ferjax.evaluation.metrics.score` gives
+
+
+class Paper(TypedDict):
+    accuracy: float | None
+    citation: str
+
+
+class Spread(TypedDict):
+    kind: str  # folds or repeats
+    accuracies: list[float]
+    mean: float
+    std: float | None
+
+
+class Stage(TypedDict):
+    name: str
+    validation: float | None
+    test: float | None
+
+
+class Results(TypedDict):
+    format_version: int
+    name: str
+    dataset: str
+    split: str
+    views: str
+    validation: Scores
+    test: Scores
+    shares_subjects: bool
+    notes: list[str]
+    paper: Paper | None
+    parameters: int | None
+    epochs: float | None
+    recipe_epochs: int | None
+    shortened: bool | None
+    wall_seconds: float | None
+    train_images_per_second: float | None
+    compile_seconds: NotRequired[float]
+    hardware: NotRequired[str]
+    runs: NotRequired[Spread]
+    stages: NotRequired[list[Stage]]
+    evaluation: NotRequired[bool]  # written by `ferjax evaluate`, not by training
+
+
+def read_results(run: Path) -> Results:
     """The results in a folder, or in a file named directly."""
     if not run.exists():
         raise FerjaxError(f"{run}: no such run directory.")
@@ -21,5 +66,5 @@ def read_results(run: Path) -> dict[str, Any]:
     match results:
         case {"format_version": int(version), "test": {"accuracy": float() | int() | None, "n": int()}}:
             check_format_version(version, str(path))
-            return results
+            return cast(Results, results)
     raise FerjaxError(f"{path} is not a ferjax result: it needs a format_version and a test accuracy.")

@@ -1,17 +1,44 @@
-"""Random changes to one face. Geometry is a single warp, so that the image is resampled once."""
+"""Random changes to faces. Geometry is a single warp, so that an image is resampled once."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
 
-from ferjax.config import Augment
+from ferjax.config import Augment, Preprocessing
+from ferjax.training.step import Examples
 
 
-def augment(key: jax.Array, image: jax.Array, how: Augment, crop: int) -> jax.Array:
-    """float32 [side, side] in 0-255 -> the same. `crop` is the side of the centre that the model will keep."""
+def augment_batch(
+    how: Augment, face: Preprocessing, keys: jax.Array, examples: Examples, partners: Examples
+) -> Examples:
+    """Faces [n, size, size, channels] in 0-255, with a key and a partner for mixup for each."""
+    x, targets = examples.inputs.astype(jnp.float32), examples.targets
+    if how.mixup:
+        draws = jax.vmap(lambda key: jax.random.uniform(jax.random.fold_in(key, 1)))(keys)[:, None]
+        share = jnp.where(draws < how.mixup, 0.5 * draws / how.mixup, 0)
+        x += share[..., None, None] * (partners.inputs - x)
+        targets += share * (partners.targets - targets)
+    return Examples(jax.vmap(functools.partial(augment, how=how, face=face))(keys, x), targets)
+
+
+def augment(key: jax.Array, image: jax.Array, how: Augment, face: Preprocessing) -> jax.Array:
+    """float32 [size, size, channels] in 0-255 -> the same. Every channel gets the same random draws."""
+    changed = jnp.stack([_channel(key, channel, how, face) for channel in jnp.unstack(image, axis=-1)], -1)
+    if how.function:
+        changed = how.function(jax.random.fold_in(key, 3), changed)
+        if jnp.shape(changed) != image.shape:
+            raise ValueError(f"it must give an image of the shape that it takes, {image.shape}, not {changed.shape}.")
+    return changed
+
+
+def _channel(key: jax.Array, image: jax.Array, how: Augment, face: Preprocessing) -> jax.Array:
     geometry, light, blur, erase = jax.random.uniform(key, (4, 10), minval=-1.0)
-    image = _warp(image, geometry, how, (len(image) - crop) // 2 if how.random_crop else 0)
+    image = _warp(image, geometry, how, face.shape.scaled(how.shift), face.margin if how.random_crop else 0)
     if how.blur:
-        image = jnp.where(jnp.abs(blur[0]) < how.blur, _blur(image, 0.4 + 1.1 * jnp.abs(blur[1])), image)
+        image = jnp.where(
+            jnp.abs(blur[0]) < how.blur, _blur(image, face.shape.scaled(1) * (0.4 + 1.1 * jnp.abs(blur[1]))), image
+        )
     if how.lighting:
         across = jnp.linspace(-0.5, 0.5, len(image))
         gain = jnp.exp(how.lighting * (light[0] * across + light[1] * across[:, None]))
@@ -25,7 +52,7 @@ def augment(key: jax.Array, image: jax.Array, how: Augment, crop: int) -> jax.Ar
     return image
 
 
-def _warp(image: jax.Array, draws: jax.Array, how: Augment, jitter: int) -> jax.Array:
+def _warp(image: jax.Array, draws: jax.Array, how: Augment, most_shift: float, jitter: int) -> jax.Array:
     if how.mirror:
         image = jnp.where(draws[0] < 0, jnp.flip(image, 1), image)
     if not (how.rotation or how.zoom or how.stretch or how.shift or how.perspective or jitter):
@@ -34,7 +61,7 @@ def _warp(image: jax.Array, draws: jax.Array, how: Augment, jitter: int) -> jax.
     y, x = jnp.indices(image.shape) - centre
     angle, stretch = jnp.deg2rad(how.rotation * draws[1]), 1 + how.stretch * draws[3]
     scale = (1 + how.zoom * draws[2]) * (1 + how.perspective * (draws[4] * x + draws[5] * y) / centre)
-    shift = how.shift * draws[6:8] + jnp.floor((draws[8:10] + 1) / 2 * (2 * jitter + 1)) - jitter
+    shift = most_shift * draws[6:8] + jnp.floor((draws[8:10] + 1) / 2 * (2 * jitter + 1)) - jitter
     x, y = x / (scale * stretch), y / scale
     rows = jnp.sin(angle) * x + jnp.cos(angle) * y + centre + shift[0]
     columns = jnp.cos(angle) * x - jnp.sin(angle) * y + centre + shift[1]

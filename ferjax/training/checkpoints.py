@@ -26,8 +26,21 @@ def _by_name(tree: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path, simple=True, separator="-"): a for path, a in jax.tree.leaves_with_path(tree)}
 
 
+def _stored_names(wanted: list[str], stored: list[str]) -> list[str] | None:
+    """For each wanted array, its name in a checkpoint. None if the checkpoint holds other arrays.
+
+    A name includes a transformation's place in the optimiser's chain. That alone may differ, where the rest is unique.
+    """
+    if set(wanted) == set(stored):
+        return wanted
+    ours, theirs = ([re.sub(r"(?<=-)\d+-", "", name) for name in names] for names in (wanted, stored))
+    if sorted(ours) != sorted(set(theirs)) or len(wanted) != len(stored):
+        return None
+    return list(map(dict(zip(theirs, stored, strict=True)).__getitem__, ours))
+
+
 def _checksums(arrays: dict[str, np.ndarray]) -> dict[str, int]:
-    return {name: zlib.crc32(np.ascontiguousarray(array).data) for name, array in arrays.items()}
+    return {name: zlib.crc32(np.ravel(array).view(np.uint8).data) for name, array in arrays.items()}
 
 
 @functools.cache
@@ -60,7 +73,7 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(directory.resolve(), options=options, item_handlers=handlers)
 
     def save(self, step: int, tree: Any, record: dict[str, Any]) -> None:
-        arrays = _by_name(tree)
+        arrays = {name: array for name, array in _by_name(tree).items() if array.size}  # Orbax refuses empty ones
         stamped = {"format_version": FORMAT_VERSION, "checksums": _checksums(arrays), "progress": record}
         items = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), record=ocp.args.JsonSave(stamped))
         try:
@@ -93,9 +106,18 @@ class Checkpoints:
     def _read(self, step: int, like: Any) -> tuple[Any, dict[str, Any]]:
         record = self._manager.restore(step, args=ocp.args.Composite(record=ocp.args.JsonRestore()))["record"]
         check_format_version(record["format_version"], str(self.directory))
-        as_numpy = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in _by_name(like)}
+        shapes = _by_name(like)
+        names = _stored_names([name for name, leaf in shapes.items() if leaf.size], list(record["checksums"]))
+        if names is None:
+            raise FerjaxError(
+                f"The checkpoints in {self.directory} are of another network or optimiser than this config builds. "
+                "Go back to the code that wrote them, or choose another --workdir."
+            )
+        as_numpy = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in names}
         items = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(restore_args=as_numpy))
         arrays = self._manager.restore(step, args=items)["arrays"]
         if _checksums(arrays) != record["checksums"]:
             raise ValueError("checksums differ")
-        return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in as_numpy]), record["progress"]
+        found = (arrays[name] for name in names)
+        leaves = [next(found) if leaf.size else np.zeros(leaf.shape, leaf.dtype) for leaf in shapes.values()]
+        return jax.tree.unflatten(jax.tree.structure(like), leaves), record["progress"]

@@ -14,16 +14,18 @@ import scipy.special
 
 from ferjax.errors import FerjaxError
 from ferjax.models.variables import Variables
+from ferjax.training import optimizers
 from ferjax.training.checkpoints import Checkpoints
 from ferjax.training.devices import is_first_host, largest_on_any_host
 from ferjax.training.display import Display
+from ferjax.training.feeding import FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL
 from ferjax.training.interrupts import Interrupted, stop_requests
-from ferjax.training.trainer import MOST_STEPS_PER_CALL, Task, Trainer
+from ferjax.training.task import Task
+from ferjax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_PER_CALL = 3.0  # between looks at the progress bar, the clock and Ctrl-C
-_FEWEST_STEPS_PER_CALL = 4  # each call maps its scratch memory afresh, which on a CPU can cost half a step
 
 
 @dataclass
@@ -68,7 +70,7 @@ def fit(
                 on_epoch(progress)
             interval = task.config.checkpoint_seconds
             due = time.monotonic() - last_save > interval if interval else epoch_over
-            wanted = np.clip(_SECONDS_PER_CALL * rate // batch_size, _FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL)
+            wanted = np.clip(_SECONDS_PER_CALL * rate // batch_size, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL)
             stopping, saving, count = largest_on_any_host(stop.is_set(), due, int(wanted))
             if stopping or saving or progress.step == task.steps:
                 loop.save()
@@ -90,7 +92,7 @@ class _Loop:
         began = time.monotonic()
         self.task, self.trainer, self.checkpoints, self.on_checkpoint = task, Trainer(task), checkpoints, on_checkpoint
         self.progress, shapes = Progress(), task.shapes
-        if restored := checkpoints.restore((self.trainer.initial_state(shapes), shapes)):
+        if restored := checkpoints.restore((self.trainer.state_shapes, shapes)):
             (state, self.best), self.progress = restored[0], Progress(**restored[1])
             logger.info("Continuing from step %d of %d.", self.progress.step, task.steps)
         self.origin, self.warm = began - self.progress.seconds, False
@@ -98,18 +100,20 @@ class _Loop:
             began = time.monotonic()
             self.trainer.compile()
             self.progress.compile_seconds += time.monotonic() - began
-            if not restored:
+            if restored:
+                self.trainer.resume(state)
+            else:
                 self.best = initial()
-                state = self.trainer.initial_state(self.best)
-            self.trainer.start(state)
+                self.trainer.begin(self.best)
 
     def advance(self, most: int) -> tuple[float, float, bool]:
         """Take up to `most` steps of this epoch. Returns their loss, their images/s, and whether the epoch is over."""
         progress, sampler = self.progress, self.trainer.sampler
         epoch, done = divmod(progress.step, sampler.steps_per_epoch)
-        rows = sampler.epoch(epoch)[done : done + min(most, self.task.steps - progress.step)]
+        count = min(most, self.trainer.feeder.most_steps, self.task.steps - progress.step)
+        rows, upcoming = np.split(sampler.epoch(epoch)[done:], [count])
         began = time.perf_counter()
-        measures = self.trainer.advance(rows)
+        measures = self.trainer.advance(rows, list(upcoming))
         seconds = time.perf_counter() - began
         if not (finite := np.isfinite(measures[:, 0])).all():
             raise self._diverged(progress.step + 1 + int(finite.argmin()))
@@ -140,7 +144,7 @@ class _Loop:
             "step": progress.step,
             "loss": train_loss,
             "train_accuracy": train_accuracy,
-            "learning_rate": float(self.trainer.rate(progress.step - 1)),
+            "learning_rate": self._rate(progress.step - 1),
             "validation_accuracy": accuracy,
             "validation_loss": loss,
             "images_per_second": progress.images_per_second,
@@ -148,6 +152,15 @@ class _Loop:
         progress.history.append(row)
         progress.epoch_measures = []
         return row
+
+    def _rate(self, step: int) -> float | None:
+        """None for an optimiser of the user's own, whose schedule cannot be seen."""
+        config = self.task.config
+        if config.optimizer.function:
+            return None
+        return float(
+            optimizers.schedule(config.optimizer, self.task.steps, config.recipe_epochs or config.epochs)(step)
+        )
 
     def save(self) -> None:
         state = self.trainer.state
@@ -161,5 +174,5 @@ class _Loop:
     def _diverged(self, step: int) -> FerjaxError:
         return FerjaxError(
             f"Training diverged at step {step}: the loss or the weights are not finite. Earlier checkpoints are kept.\n"
-            "Try a lower --config.optimizer.learning_rate, in a new --workdir."
+            "Try a lower learning rate (--config.optimizer.learning_rate), in a new --workdir."
         )

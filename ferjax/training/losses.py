@@ -1,5 +1,8 @@
-"""Cross-entropy, with class weights, soft labels, an angular margin and an auxiliary classifier."""
+"""Cross-entropy, with class weights, soft labels, an angular margin and an auxiliary classifier; or a user's loss."""
 
+from collections.abc import Callable
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -27,3 +30,23 @@ def example_losses(output: Output, targets: jax.Array, weights: jax.Array, step:
     if output.auxiliary_logits is not None:
         losses += optax.softmax_cross_entropy(output.auxiliary_logits.astype(jnp.float32), weighted)
     return losses
+
+
+class Objective(nn.Module):
+    """A config's loss for each example. It is a module, so that a user's loss can be one, with its own parameters."""
+
+    function: Callable[[Output, jax.Array], jax.Array] | None
+    how: Loss
+
+    @property
+    def has_parameters(self) -> bool:
+        return isinstance(self.function, nn.Module)
+
+    def __call__(self, output: Output, targets: jax.Array, weights: jax.Array, step: jax.Array) -> jax.Array:
+        if self.function is None:
+            return example_losses(output, targets, weights, step, self.how)
+        output = jax.tree.map(lambda array: array.astype(jnp.float32), output)
+        losses = self.function(output, optax.smooth_labels(targets, self.how.label_smoothing))
+        if jnp.shape(losses) != (len(targets),):
+            raise ValueError(f"it must give one loss for each of {len(targets)} examples, not {jnp.shape(losses)}.")
+        return losses * (targets @ weights)

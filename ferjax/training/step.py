@@ -1,6 +1,6 @@
-"""The training step and the validation pass, as pure functions of one replica's state."""
+"""The training step, as a pure function of one replica's state and its share of a batch."""
 
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,14 +9,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from ferjax.config import Config
 from ferjax.layers import EVALUATE, Mode, fast_operations
-from ferjax.models.network import LOSSES
-from ferjax.models.preprocessing import preprocess
+from ferjax.layers.dropout import SHARED_STREAM
+from ferjax.models.network import LOSSES, Output
 from ferjax.models.variables import Variables
-from ferjax.training.augment import augment
-from ferjax.training.losses import example_losses
-from ferjax.training.optimizers import trainable
+
+LOSS_PARAMETERS = "(loss)"  # where a loss's own parameters lie among the network's while they train
 
 
 class State(NamedTuple):
@@ -27,89 +25,104 @@ class State(NamedTuple):
 
     @property
     def model(self) -> Variables:
-        return self.average or self.variables
+        variables = self.average or self.variables
+        return variables | {"params": {name: p for name, p in variables["params"].items() if name != LOSS_PARAMETERS}}
 
 
-class DeviceData(NamedTuple):
-    """What stays on each device for the whole of training."""
-
-    inputs: Any  # uint8 faces [n, 48, 48], or features [n, size], which are used as they are
+class Examples(NamedTuple):
+    inputs: Any  # [n, ...]
     targets: Any  # [n, classes]
+
+
+class Batch(NamedTuple):
+    examples: Examples
+    partners: Examples  # others of the batch, to mix in
     class_weights: Any
     seed: Any
 
 
 @dataclass(frozen=True, eq=False)
-class Learner:
+class Step:
     network: nn.Module
-    config: Config
+    loss: nn.Module  # (output, targets, class weights, step) -> [n]
     optimizer: optax.GradientTransformation
-    axis_name: str | None
-    dtype: Any
+    augment: Callable[[jax.Array, Examples, Examples], Examples]  # (a key for each, examples, partners)
+    preprocess: Callable[[jax.Array], jax.Array]
+    trained_layers: frozenset[str] | None = None  # the others are frozen, and run as in prediction; None for all
+    average: float = 0.0  # the decay of the weights' moving average
+    axis_name: str | None = None
+    dtype: Any = jnp.float32
 
-    def _network_input(self, x: jax.Array) -> jax.Array:
-        x = preprocess(x[..., None], self.config.preprocessing) if x.ndim == 3 else x
-        return jax.lax.optimization_barrier(x.astype(self.dtype))
+    def initial_state(self, variables: Variables, example: jax.Array, key: jax.Array) -> State:
+        if jax.tree.leaves(own := self.loss_parameters(variables, example, key)):
+            variables = variables | {"params": variables["params"] | {LOSS_PARAMETERS: own}}
+        moments = self.optimizer.init(self.trainable(variables))
+        return State(jnp.zeros((), jnp.int32), variables, moments, variables if self.average else None)
 
-    def _batch(self, data: DeviceData, rows: jax.Array, keys: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """`rows` is [2, n]: the examples, and their partners for mixup."""
-        how = self.config.augment
-        x, targets = data.inputs[rows[0]].astype(jnp.float32), data.targets[rows[0]]
-        if x.ndim == 3:
-            if how.mixup:
-                draws = jax.vmap(lambda key: jax.random.uniform(jax.random.fold_in(key, 1)))(keys)[:, None]
-                share = jnp.where(draws < how.mixup, 0.5 * draws / how.mixup, 0)
-                x += share[..., None] * (data.inputs[rows[1]] - x)
-                targets += share * (data.targets[rows[1]] - targets)
-            x = jax.vmap(functools.partial(augment, how=how, crop=self.config.preprocessing.crop))(keys, x)
-        return self._network_input(jax.lax.optimization_barrier(x)), targets
+    def loss_parameters(self, variables: Variables, example: jax.Array, key: jax.Array) -> Any:
+        if not self.loss.has_parameters:
+            return {}
+        output, _ = self.forward(variables, example, Mode(train=True), key)
+        targets = jax.nn.softmax(output.logits)
+        return self.loss.init(key, output, targets, jnp.ones(targets.shape[-1]), 0).get("params", {})
 
-    def step(self, state: State, data: DeviceData, rows: jax.Array) -> tuple[State, jax.Array]:
+    def trainable(self, variables: Variables) -> dict[str, Any]:
+        params, chosen = variables["params"], self.trained_layers
+        return params if chosen is None else {name: params[name] for name in params.keys() & {*chosen, LOSS_PARAMETERS}}
+
+    def updates(self, gradients: Any, moments: optax.OptState, params: Any, loss: jax.Array) -> tuple[Any, Any]:
+        return optax.with_extra_args_support(self.optimizer).update(gradients, moments, params, value=loss)
+
+    def _network_input(self, inputs: jax.Array) -> jax.Array:
+        return jax.lax.optimization_barrier(self.preprocess(inputs.astype(jnp.float32)).astype(self.dtype))
+
+    def forward(self, variables: Variables, x: jax.Array, mode: Mode, key: jax.Array) -> tuple[Output, Variables]:
+        """The network's output, and its new statistics and sown losses.
+
+        Flax serves a stream of any name from `params`. Plain Flax layers draw for a whole array at once, so each
+        device needs keys of its own for them.
+        """
+        own = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(mode.axis_name) if mode.axis_name else 0))
+        rngs = {SHARED_STREAM: key, "dropout": own[0], "params": own[1]}
+
+        def over_the_whole_batch(method: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+            if isinstance(context.module, nn.BatchNorm) and context.module.axis_name is None:
+                object.__setattr__(context.module, "axis_name", mode.axis_name)
+            return method(*args, **kwargs)
+
+        with nn.intercept_methods(over_the_whole_batch):
+            result: Any = self.network.apply(variables, x, mode, rngs=rngs, mutable=["batch_stats", LOSSES])
+        return result
+
+    def __call__(self, state: State, batch: Batch) -> tuple[State, jax.Array]:
         """One update. Also returns the whole batch's loss and accuracy."""
-        config, variables = self.config, state.variables
-        mode = Mode(train=not config.freeze_trunk, axis_name=self.axis_name)
-        augment_key, dropout_key = jax.random.split(jax.random.fold_in(jax.random.key(data.seed), state.step))
-        x, targets = self._batch(data, rows, mode.example_keys(augment_key, rows.shape[1]))
+        variables, mode = state.variables, Mode(train=self.trained_layers is None, axis_name=self.axis_name)
+        augment_key, key = jax.random.split(jax.random.fold_in(jax.random.key(batch.seed), state.step))
+        keys = mode.example_keys(augment_key, len(batch.examples.targets))
+        inputs, targets = self.augment(keys, batch.examples, batch.partners)
+        x = self._network_input(jax.lax.optimization_barrier(inputs))
 
         def loss_of(params: dict[str, Any]) -> tuple[jax.Array, Any]:
-            current = variables | {"params": variables["params"] | params}
-            output, statistics = self.network.apply(
-                current, x, mode, rngs={"dropout": dropout_key}, mutable=["batch_stats", LOSSES]
-            )
-            loss = example_losses(output, targets, data.class_weights, state.step, config.loss).mean()
-            statistics = dict(statistics)
-            for sown in jax.tree.leaves(statistics.pop(LOSSES, ())):
-                loss += jnp.mean(sown, dtype=jnp.float32)
+            output, statistics = self.forward(variables | {"params": variables["params"] | params}, x, mode, key)
+            own = {"params": params.get(LOSS_PARAMETERS, {})}
+            losses = self.loss.apply(own, output, targets, batch.class_weights, state.step)
+            terms = jax.tree.leaves((losses, statistics.pop(LOSSES, ())))
+            loss = jnp.sum(jnp.stack([jnp.mean(term, dtype=jnp.float32) for term in terms]))
             return loss, (statistics, jnp.mean(output.logits.argmax(-1) == targets.argmax(-1)))
 
-        params = trainable(variables["params"], config.freeze_trunk)
+        params = self.trainable(variables)
         with fast_operations():
             (loss, (statistics, accuracy)), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
         gradients, measures = mode.batch_mean((gradients, jnp.stack([loss, accuracy])))
-        updates, moments = self.optimizer.update(gradients, state.optimizer, params)
+        updates, moments = self.updates(gradients, state.optimizer, params, measures[0])
         variables = variables | statistics | {"params": variables["params"] | optax.apply_updates(params, updates)}
         average = None
         if state.average:
-            decay = jnp.minimum(config.optimizer.average, (1 + state.step) / (10 + state.step))  # forgets the start
+            decay = jnp.minimum(self.average, (1 + state.step) / (10 + state.step))  # forgets the start
             average = optax.incremental_update(variables, state.average, 1 - decay)
         return State(state.step + 1, variables, moments, average), measures
 
-    def steps(self, state: State, data: DeviceData, rows: jax.Array, count: jax.Array) -> tuple[State, jax.Array]:
-        """The first `count` steps of `rows` [most, 2, n] in one program, with [most, 2] losses and accuracies."""
-
-        def one(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
-            state, measures = self.step(carry[0], data, rows[index])
-            return state, carry[1].at[index].set(measures)
-
-        return jax.lax.fori_loop(0, count, one, (state, jnp.zeros((len(rows), 2))))
-
-    def logits(self, variables: Variables, inputs: jax.Array, rows: jax.Array) -> jax.Array:
-        """[batches, n] rows -> [batches, n, classes]."""
-
-        def one(batch: jax.Array) -> jax.Array:
-            x = self._network_input(inputs[batch].astype(jnp.float32))
-            with fast_operations():
-                output: Any = self.network.apply(variables, x, EVALUATE)
-            return output.logits.astype(jnp.float32)
-
-        return jax.lax.map(one, rows)
+    def logits(self, variables: Variables, inputs: jax.Array) -> jax.Array:
+        with fast_operations():
+            output: Any = self.network.apply(variables, self._network_input(inputs), EVALUATE)
+        return output.logits.astype(jnp.float32)

@@ -1,123 +1,122 @@
-"""A network in training: its state and data on the devices, and the compiled programs that act on them."""
+"""A network in training: its state on the devices, and the compiled programs that act on it."""
 
+import functools
 import math
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from ferjax.config import Config
-from ferjax.layers import EVALUATE
 from ferjax.layers.compilation import releasing_freed_memory
-from ferjax.models.variables import Variables, variable_shapes
+from ferjax.models.preprocessing import preprocess
+from ferjax.models.variables import Variables, class_axes
 from ferjax.training import optimizers
-from ferjax.training.devices import AXIS, Replicas
-from ferjax.training.losses import class_weights
-from ferjax.training.sampling import Sampler
-from ferjax.training.step import DeviceData, Learner, State
+from ferjax.training.augment import augment_batch
+from ferjax.training.devices import AXIS
+from ferjax.training.feeding import feeder
+from ferjax.training.losses import Objective, class_weights
+from ferjax.training.step import Batch, Examples, State, Step
+from ferjax.training.task import Task
 
-MOST_STEPS_PER_CALL = 256
 _CPU_VALIDATION_BATCH, _VALIDATION_BATCH = 32, 256
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """One network to train, on one split."""
-
-    config: Config
-    network: Any  # a Flax module, called as a `Network` is
-    inputs: np.ndarray  # uint8 faces [n, 48, 48], or features [n, size]
-    labels: np.ndarray  # [n]
-    targets: np.ndarray  # [n, classes]
-    train: np.ndarray  # positions
-    validation: np.ndarray
-
-    @property
-    def sampler(self) -> Sampler:
-        config, classes = self.config, self.targets.shape[1]
-        labels = self.labels[self.train]
-        return Sampler(self.train, labels, classes, config.batch_size, config.augment.oversample, config.seed)
-
-    @property
-    def shapes(self) -> Variables:
-        if self.inputs.ndim == 3:
-            return variable_shapes(self.network, self.config.preprocessing)
-        return jax.eval_shape(lambda x: self.network.init(jax.random.key(0), x, EVALUATE), self.inputs[:1].astype("f"))
-
-    @property
-    def replicas(self) -> Replicas:
-        params = variable_shapes(self.config.model, self.config.preprocessing)["params"]
-        return Replicas.choose(self.config.batch_size, sum(leaf.size for leaf in jax.tree.leaves(params)))
-
-    @property
-    def steps(self) -> int:
-        full = self.config.epochs * self.sampler.steps_per_epoch
-        return min(full, self.config.max_steps or full)
+def build_step(task: Task) -> Step:
+    config, replicas, how = task.config, task.replicas, task.config.preprocessing
+    return Step(
+        task.network,
+        Objective(config.loss.function, config.loss),
+        optimizers.optimizer(config.optimizer, task.steps, config.recipe_epochs or config.epochs),
+        (lambda _, examples, __: examples) if task.raw else functools.partial(augment_batch, config.augment, how),
+        (lambda x: x) if task.raw else functools.partial(preprocess, how=how),
+        frozenset(path[1] for path in class_axes(task.network, how)) if config.freeze_trunk else None,
+        config.optimizer.average,
+        AXIS if replicas.total > 1 else None,
+        replicas.compute_dtype,
+    )
 
 
 class Trainer:
     def __init__(self, task: Task) -> None:
-        config = task.config
         self.task, self.sampler, self.replicas = task, task.sampler, task.replicas
-        self.rate = optimizers.schedule(config.optimizer, task.steps, config.recipe_epochs or config.epochs)
-        self.learner = Learner(
-            task.network,
-            config,
-            optimizers.optimizer(config.optimizer, self.rate),
-            AXIS if self.replicas.total > 1 else None,
-            self.replicas.compute_dtype,
-        )
+        self.step, self.feeder = build_step(task), feeder(task, self.replicas)
         counts = self.sampler.counts
-        weights = class_weights(counts) if config.loss.class_weights else np.ones(len(counts), np.float32)
-        data = DeviceData(task.inputs, task.targets, weights, np.uint32(config.seed))
-        self._data = self.replicas.replicate(data, read_only=True)
+        weights = class_weights(counts) if task.config.loss.class_weights else np.ones(len(counts), np.float32)
+        self._constants = self.replicas.replicate((weights, np.uint32(task.config.seed)), read_only=True)
+        self.state_shapes: State = jax.eval_shape(self._initial_state, task.shapes, np.uint32(0))
         self._logits: Any = None
+
+    def _initial_state(self, variables: Variables, seed: jax.Array) -> State:
+        return self.step.initial_state(variables, jnp.zeros(self.task.example.shape), jax.random.key(seed))
+
+    def _steps(self, state: State, constants: Any, data: Examples, rows: jax.Array, count: jax.Array) -> Any:
+        """The first `count` steps of `rows` [most, 2, n] in one program, with [most, 2] losses and accuracies."""
+
+        def one(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+            examples, partners = (Examples(data.inputs[some], data.targets[some]) for some in rows[index])
+            state, measures = self.step(carry[0], Batch(examples, partners, *constants))
+            return state, carry[1].at[index].set(measures)
+
+        return jax.lax.fori_loop(0, count, one, (state, jnp.zeros((len(rows), 2))))
 
     def compile(self) -> None:
         """Call this before there are weights, since it can take as much memory as training does."""
-        nothing = np.zeros((0, self.task.config.batch_size), np.int32)
-        arguments = self.replicas.shapes(self.initial_state(self.task.shapes)), *self._arguments(nothing)
-        self._steps = self.replicas.compile(self.learner.steps, *arguments, donate_first=True)
+        arguments = self._arguments(np.zeros((1, self.task.config.batch_size), np.int32))
+        shapes = self.replicas.shapes(self.state_shapes)
+        self._compiled = self.replicas.compile(self._steps, shapes, *arguments, donate_first=True)
+        self._warm = False
 
-    def start(self, state: State) -> None:
-        self._state, self._warm = self.replicas.replicate(state), False
+    def begin(self, variables: Variables) -> None:
+        """Start from these weights. The optimiser's state is made on the devices, so there is no second copy of it."""
+        arguments = self.replicas.replicate(variables), self._constants[1]
+        self._state = self.replicas.compile(self._initial_state, *arguments, donate_first=True)(*arguments)
+
+    def resume(self, state: State) -> None:
+        self._state = self.replicas.replicate(state)
 
     @property
     def state(self) -> State:
         """Valid until the next `advance`."""
         return self.replicas.first(self._state)
 
-    def _arguments(self, rows: np.ndarray) -> tuple[Any, ...]:
-        padded = np.pad(rows, ((0, MOST_STEPS_PER_CALL - len(rows)), (0, 0)))
+    def _arguments(self, rows: np.ndarray, upcoming: Sequence[np.ndarray] = ()) -> tuple[Any, ...]:
+        data, places = self.feeder.feed(list(rows), upcoming)
+        padded = np.pad(places.astype(np.int32).reshape(rows.shape), ((0, self.feeder.most_steps - len(rows)), (0, 0)))
         paired = np.stack([self.replicas.share(padded), self.replicas.share(np.roll(padded, 1, 1))], 2)
-        return self._data, paired, np.full(len(paired), len(rows), np.int32)
+        return self._constants, data, paired, np.full(len(paired), len(rows), np.int32)
 
-    def advance(self, rows: np.ndarray) -> np.ndarray:
-        """Take one step for each batch of `rows` [steps, batch]. Returns [steps, 2] losses and accuracies."""
+    def advance(self, rows: np.ndarray, upcoming: Sequence[np.ndarray] = ()) -> np.ndarray:
+        """Take one step for each batch of `rows` [steps, batch]. Returns [steps, 2] losses and accuracies.
+
+        There may be up to `feeder.most_steps`. The batches that will follow, `upcoming`, can be read meanwhile.
+        """
         # XLA builds its matrix products as it first runs them.
         with nullcontext() if self._warm else releasing_freed_memory():
-            self._state, measures = self._steps(self._state, *self._arguments(rows))
+            self._state, measures = self._compiled(self._state, *self._arguments(rows, upcoming))
             self._warm = True
             return self.replicas.first(measures)[: len(rows)]
 
     def validation_logits(self) -> np.ndarray:
         """[len(task.validation), classes]. The last batch is padded, and the padding's results are dropped."""
-        replicas, (variables, inputs) = self.replicas.widened((self._state.model, self._data.inputs))
-        rows, devices = self.task.validation, len(replicas.devices)
-        most = _CPU_VALIDATION_BATCH if jax.default_backend() == "cpu" else _VALIDATION_BATCH
-        size = min(most, math.ceil(len(rows) / devices))
-        padded = np.pad(rows, (0, -len(rows) % (devices * size))).astype(np.int32).reshape(devices, -1, size)
-        arguments = variables, inputs, padded
-        self._logits = self._logits or replicas.compile(self.learner.logits, *arguments)
-        return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]
+        rows = self.task.validation
+        parts = np.array_split(rows, math.ceil(len(rows) / self.feeder.capacity))
+        following = [[part] for part in parts[1:]] + [[]]
+        return np.concatenate([self._logits_of(*pair, len(parts[0])) for pair in zip(parts, following, strict=True)])
 
-    def initial_state(self, variables: Variables) -> State:
-        """Every optimiser here starts from zeros, and NumPy's take no memory until they are written."""
-        params = optimizers.trainable(variables["params"], self.task.config.freeze_trunk)
-        moments = jax.tree.map(
-            lambda a: np.zeros(a.shape, a.dtype), jax.eval_shape(self.learner.optimizer.init, params)
-        )
-        average = variables if self.task.config.optimizer.average else None
-        return State(np.zeros((), np.int32), variables, moments, average)
+    def _logits_of(self, rows: np.ndarray, upcoming: list[np.ndarray], length: int) -> np.ndarray:
+        data, places = self.feeder.feed([rows], upcoming)
+        replicas, (variables, inputs) = self.replicas.widened((self._state.model, data.inputs))
+        devices = len(replicas.devices)
+        most = _CPU_VALIDATION_BATCH if jax.default_backend() == "cpu" else _VALIDATION_BATCH
+        size = min(most, math.ceil(length / devices))
+        padded = np.pad(places, (0, length - len(rows) + -length % (devices * size))).astype(np.int32)
+
+        def logits(variables: Variables, inputs: jax.Array, batches: jax.Array) -> jax.Array:
+            return jax.lax.map(lambda batch: self.step.logits(variables, inputs[batch]), batches)
+
+        arguments = variables, inputs, padded.reshape(devices, -1, size)
+        self._logits = self._logits or replicas.compile(logits, *arguments)
+        return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]

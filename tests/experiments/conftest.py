@@ -53,7 +53,7 @@ class Run:
     @property
     def weights(self):
         with np.load(self.path / "model.npz") as archive:
-            return {name: archive[name] for name in archive.files if name != "manifest"}
+            return {name: archive[name] for name in archive.files if "/" in name}
 
 
 @pytest.fixture(scope="session", name="Run")

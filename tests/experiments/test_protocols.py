@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from ferjax import data
+from ferjax.cli import main
 from ferjax.config_files import load_config
-from ferjax.data.copies import no_signatures
 from ferjax.experiments import protocols, run_directory
-from ferjax.experiments.trial import face_task, finish
+from ferjax.experiments.adjustment import adjusted
 from ferjax.models.lenet5 import LeNet5
 from ferjax.models.trained import TrainedModel
 from ferjax.training.devices import Replicas
@@ -30,7 +30,7 @@ def test_default_folds_keep_subjects_and_noisy_copies_off_the_test_side(laborato
     dataset, trials = planned(laboratory, "xception_mlp:jaffe")
     assert (len(dataset), len(trials)) == (3 * 108, 10)
     for trial in trials:
-        seen = face_task(trial).sampler.rows
+        seen = trial.task.sampler.rows
         assert not np.isin(dataset.subjects[trial.split.test], dataset.subjects[seen]).any()
     tested = np.concatenate([dataset.images[trial.split.test] for trial in trials])
     originals = data.load(None, str(laboratory)).images
@@ -59,6 +59,10 @@ def test_folds_are_pooled_and_continue_where_they_stopped(Run, laboratory, tmp_p
     assert (results["test"]["n"], results["validation"]["n"], results["shares_subjects"]) == (108, 0, False)
     assert results["runs"]["mean"] == pytest.approx(results["test"]["accuracy"])  # the folds are equal in size
     assert results["runs"]["std"] == pytest.approx(np.std(results["runs"]["accuracies"], ddof=1))
+    for number, accuracy in enumerate(results["runs"]["accuracies"], 1):
+        assert main(["evaluate", str(tmp_path / f"fold-{number}"), "--out", str(tmp_path / "again")]) == 0
+        again = json.loads((tmp_path / "again" / "results.json").read_text())["test"]
+        assert (again["accuracy"], again["n"]) == (accuracy, 36)
 
 
 def test_repeats_differ_in_seed(Run, tmp_path):
@@ -83,9 +87,16 @@ def test_fine_tuning_on_new_classes(Run, trained, laboratory, tmp_path, frozen):
     assert 0 < np.abs(moved).max() < 0.005
 
 
-def test_a_source_that_does_not_fit_is_named(Run, trained, tmp_path, capsys):
-    assert Run(tmp_path, f"init_from={trained.path}", "model.stem=16").train() == 1
-    assert "it has model.stem=8" in capsys.readouterr().err
+def test_a_source_gives_the_layers_that_match_and_the_others_are_named(Run, trained, tmp_path, capsys):
+    overrides = f"init_from={trained.path}", "model.widths=16", "optimizer.learning_rate=0"
+    run = Run(tmp_path / "wider", *QUICK, *overrides).finished()
+    np.testing.assert_array_equal(run.weights["params/Conv_0/kernel"], trained.weights["params/Conv_0/kernel"])
+    assert "which start at random: BatchNorm_1, Conv_1, head." in run.results["notes"][-1]
+    assert "which start at random" in capsys.readouterr().err
+    assert Run(tmp_path / "frozen", *overrides, "freeze_trunk=true").train() == 1
+    assert "no match for BatchNorm_1, Conv_1, head, and a frozen trunk" in capsys.readouterr().err
+    assert Run(tmp_path / "other", *overrides, "model.stem=16").train() == 1
+    assert "none of the layers" in capsys.readouterr().err
 
 
 def test_calibration_changes_confidence_and_not_the_answers(Run, trained, tmp_path):
@@ -100,7 +111,7 @@ def test_prior_correction_raises_the_rare_classes():
     split = data.Split(np.concatenate([rare[:10], common[:90]]), rare[:0], rare[10:], "uneven")
     config = load_config("demo", ["protocol.prior_correction=0.5"])
     model = TrainedModel.random(LeNet5(), dataset.classes)
-    corrected = finish(model, protocols.Trial("", config, dataset, split, no_signatures()))
+    corrected = adjusted(model, protocols.Trial(config, dataset, split))
     odds = [np.divide(*m.classify(dataset.images[:1])[0]) for m in (corrected, model)]
     assert odds[0] / odds[1] == pytest.approx(9**0.5, rel=1e-4)
 

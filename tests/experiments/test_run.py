@@ -94,7 +94,7 @@ def test_a_second_process_is_turned_away(Run, tmp_path, capsys):
         ("seed=1", "missing.csv", "missing.csv"),
         ("model.depths=1,1", None, "cannot be built"),
         ("init_from=compcat", None, "Unknown model"),
-        ("clustering.clusters=4", None, "needs the feature_clustering network"),
+        ("clustering.clusters=4", None, "Unknown config field"),
     ],
 )
 def test_a_bad_start_writes_nothing(Run, tmp_path, capsys, override, source, message):

@@ -12,7 +12,6 @@ from ferjax.cli import main
 from ferjax.config_files import load_config
 from ferjax.data import load
 from ferjax.experiments.protocols import trials
-from ferjax.experiments.trial import face_task
 from ferjax.loading import load_classifier
 from ferjax.manifest import locate
 from ferjax.models.trained import TrainedModel
@@ -33,7 +32,7 @@ def test_its_model_gives_the_probabilities_that_it_gave():
 def test_its_checkpoint_restores(tmp_path):
     model = TrainedModel.load(locate(RUN))
     config = load_config(str(RUN.parents[1] / "experiments" / "tiny.py"))
-    state = Trainer(face_task(trials(config, load("demo"))[0])).initial_state(model.variables)
+    state = Trainer(trials(config, load("demo"))[0].task).state_shapes
     checkpoints = Checkpoints(shutil.copytree(RUN / "checkpoints", tmp_path / "checkpoints"))
     (state, best), progress = checkpoints.restore((state, model.variables))
     assert state.step == progress["step"] == 3

@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 from ferjax import layers
-from ferjax.experiments.svm import fit_svm
+from ferjax.clustering.svm import fit_svm
 from ferjax.layers.angular import psi
 from ferjax.layers.svm import KernelSVM
 

@@ -9,12 +9,13 @@ from scipy.ndimage import map_coordinates
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
-from ferjax.config import Augment, Loss
+from ferjax.config import Augment, Loss, Preprocessing
 from ferjax.data.drawn import draw_faces
 from ferjax.models import Output
-from ferjax.training.augment import augment, sample
+from ferjax.training.augment import augment, augment_batch, sample
 from ferjax.training.losses import class_weights, example_losses
 from ferjax.training.sampling import Sampler
+from ferjax.training.step import Examples
 
 FACE = draw_faces(1, seed=0)[0][0].astype(np.float32)
 FER2013_COUNTS = [3995, 436, 4097, 7215, 4830, 3171, 4965]
@@ -22,7 +23,9 @@ FER2013_COUNTS = [3995, 436, 4097, 7215, 4830, 3171, 4965]
 
 def augmented(how, image=FACE, crop=48, count=200):
     keys = jax.random.split(jax.random.key(0), count)
-    return np.asarray(jax.jit(jax.vmap(lambda key: augment(key, image, how, crop)))(keys))
+    face = Preprocessing(crop=crop, size=len(image))
+    changed = jax.jit(jax.vmap(lambda key: augment(key, np.atleast_3d(image), how, face)))(keys)
+    return np.asarray(changed).reshape(count, *image.shape)
 
 
 @given(st.integers(2, 300), st.integers(1, 64), st.integers(0, 5))
@@ -74,6 +77,27 @@ def test_each_change_acts_and_stays_in_range(field):
     changed = np.mean(np.abs(faces - FACE).max((1, 2)) > 0.01)
     assert changed == pytest.approx(0.5 if field in ("blur", "noise", "erase") else 1, abs=0.12)
     assert 0 <= faces.min() <= faces.max() <= 255
+
+
+def test_colour_gets_one_warp_for_its_channels_and_lengths_grow_with_the_face():
+    how, colour = Augment(mirror=True, rotation=20, shift=3), np.stack([FACE, FACE.T, 255 - FACE], -1)
+    found = augmented(how, colour, count=4)
+    for channel in range(3):
+        np.testing.assert_allclose(found[..., channel], augmented(how, colour[..., channel], count=4), atol=1e-2)
+    dot = np.pad(np.full((2, 2), 255, np.float32), 47)
+    across = np.einsum("nij,j->n", augmented(Augment(shift=3), dot), np.arange(96) - 47.5) / dot.sum()
+    assert (across.min(), across.max()) == pytest.approx((-6, 6), abs=0.3)
+
+
+def test_mixup_blends_a_face_and_its_label_by_the_same_share():
+    ours = Examples(np.full((2000, 48, 48, 1), 200, np.uint8), np.tile(np.float32([1, 0]), (2000, 1)))
+    partners = Examples(ours.inputs // 5, 1 - ours.targets)
+    keys = jax.random.split(jax.random.key(0), 2000)
+    faces, targets = map(np.asarray, augment_batch(Augment(mixup=0.3), Preprocessing(), keys, ours, partners))
+    np.testing.assert_allclose(faces[:, 7, 9, 0], targets @ [200, 40], rtol=1e-5)
+    np.testing.assert_allclose(targets.sum(1), 1, rtol=1e-6)
+    shares = targets[targets[:, 1] > 0, 1]
+    assert (len(shares) / 2000, shares.mean(), shares.max()) == pytest.approx((0.3, 0.25, 0.5), abs=0.025)
 
 
 def test_the_weighted_and_auxiliary_losses_equal_scikit_learn():

@@ -45,8 +45,13 @@ def test_the_linear_schedule_rises_and_falls_to_zero():
     np.testing.assert_allclose(rate(np.array([0, 3, 99, 100])), [0.25, 1, 1 / 97, 0], atol=1e-6)
 
 
+def test_the_cosine_schedule_follows_half_a_wave_after_its_rise():
+    rate = schedule(Optimizer(schedule="cosine", learning_rate=2.0), 100, 1)
+    np.testing.assert_allclose(rate(np.arange(3, 101)), 1 + np.cos(np.pi * np.arange(98) / 97), atol=1e-6)
+
+
 def test_sgd_clips_then_decays_then_adds_momentum():
-    sgd = optimizer(Optimizer("sgd", weight_decay=0.5, clip=0.1), optax.constant_schedule(2.0))
+    sgd = optimizer(Optimizer("sgd", 2.0, weight_decay=0.5, clip=0.1), 10, 1)
     params, gradients = jnp.array([1.0, 0.0]), jnp.array([7.0, -0.05])
     _, state = sgd.update(gradients, sgd.init(params), params)
     np.testing.assert_allclose(sgd.update(gradients, state, params)[0], -2 * 1.9 * np.array([0.6, -0.05]), rtol=1e-6)
@@ -61,8 +66,20 @@ def test_muon_equals_optax_s_reference(shape):
     np.testing.assert_allclose(got, expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("name", ["adam", "sgd", "muon"])
-def test_every_optimiser_starts_from_zeros_as_the_trainer_assumes(name):
-    params = {"kernel": jnp.ones((3, 3, 2, 4)), "bias": jnp.ones(4)}
-    moments = jax.tree.leaves(optimizer(Optimizer(name, weight_decay=0.1, clip=1), lambda _: 0.1).init(params))
-    assert moments and not any(np.any(moment) for moment in moments)
+def test_muon_over_several_steps_equals_its_formula():
+    how = Optimizer("muon", learning_rate=0.1, weight_decay=0.5, adam_ratio=0.2)
+    random, muon, adam = np.random.default_rng(0), optimizer(how, 10, 1), optax.adam(0.02)
+    params = {"kernel": random.standard_normal((3, 3, 2, 4), np.float32), "bias": np.ones(4, np.float32)}
+    state, adam_state, momentum = muon.init(params), adam.init(params["bias"]), 0
+    for _ in range(4):
+        gradients = jax.tree.map(lambda a: random.standard_normal(a.shape, np.float32), params)
+        updates, state = muon.update(gradients, state, params)
+        momentum = 0.9 * momentum + gradients["kernel"]
+        x = (gradients["kernel"] + 0.9 * momentum).reshape(18, 4).astype(float)
+        left, values, right = np.linalg.svd(x / np.linalg.norm(x), full_matrices=False)
+        for _ in range(5):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        expected = -0.1 * ((left * values @ right).reshape(3, 3, 2, 4) + 0.5 * params["kernel"])
+        np.testing.assert_allclose(updates["kernel"], expected, atol=1e-4)
+        bias, adam_state = adam.update(gradients["bias"], adam_state)
+        np.testing.assert_allclose(updates["bias"], bias, rtol=1e-5)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+
+from ferjax.runs.results import Stage
 
 _COLUMNS = 16
 
@@ -26,12 +27,12 @@ def clusters_figure(maps: np.ndarray, assignment: np.ndarray) -> Figure:
     return figure
 
 
-def sweep_figure(clusters: Sequence[int], stages: list[dict[str, Any]]) -> Figure:
+def sweep_figure(clusters: Sequence[int], stages: list[Stage]) -> Figure:
     """`stages` holds the CNN's scores, then those of each K."""
     figure = Figure(figsize=(6, 3.2), layout="constrained")
     axes = figure.add_subplot(xlabel="K", ylabel="validation accuracy, %", xticks=clusters)
-    points = sorted((k, 100 * stage["validation"]) for k, stage in zip(clusters, stages[1:], strict=True))
+    points = sorted((k, 100 * (stage["validation"] or 0)) for k, stage in zip(clusters, stages[1:], strict=True))
     axes.plot(*zip(*points, strict=True), "o-", label="clustered")
-    axes.axhline(100 * stages[0]["validation"], color="grey", linestyle="--", label="CNN alone")
+    axes.axhline(100 * (stages[0]["validation"] or 0), color="grey", linestyle="--", label="CNN alone")
     axes.legend(frameon=False)
     return figure
