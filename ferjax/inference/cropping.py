@@ -48,5 +48,6 @@ def resize_crop(pixels: np.ndarray) -> np.ndarray:
 
 def largest_face(rgb: np.ndarray, detector: Detector) -> np.ndarray | None:
     """The photo's main face as uint8 [48, 48], cropped exactly as for prediction; None if it has no face."""
-    squares = [detection.square for detection in detector.detect(rgb)]
+    # What only the thorough search finds is small or cut by the edge, so it is the main face only if it is alone.
+    squares = [detection.square for detection in detector.detect(rgb, thorough=False) or detector.detect(rgb)]
     return crop_face(rgb, max(squares, key=lambda square: square.side)) if squares else None

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 Box = tuple[float, float, float, float]  # x, y, width, height
+QUARTER_TURN = math.pi / 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Square:
         """The upright box with the same centre and side."""
         return self.x - self.side / 2, self.y - self.side / 2, self.side, self.side
 
+    @property
+    def turns(self) -> int:
+        """The tilt in whole quarter turns, from 0 to 3."""
+        return round(self.tilt / QUARTER_TURN) % 4
+
     def overlap(self, other: "Square") -> float:
         """The share of the smaller box that lies in the larger one."""
         smaller, reach = min(self.side, other.side), (self.side + other.side) / 2
@@ -36,7 +42,15 @@ class Square:
 @dataclass(frozen=True)
 class Detection:
     square: Square  # where FER2013 would have cropped this face
-    score: float | None  # 0 to 1, from a detector that gives one
+    score: float  # 0 to 1
+
+
+def turned_back(square: Square, width: int, height: int, turns: int) -> Square:
+    """A square in `np.rot90(image, turns)`, which is `width` by `height`, as one in the image."""
+    for _ in range(turns):
+        square = Square(height - square.y, square.x, square.side, square.tilt + QUARTER_TURN)
+        width, height = height, width
+    return square
 
 
 def clip(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
@@ -58,8 +72,11 @@ def rescale(pixels: np.ndarray, scale: float) -> np.ndarray:
     return cv2.resize(cv2.resize(pixels, (2 * width, 2 * height)), (width, height), interpolation=cv2.INTER_AREA)
 
 
-def cut(pixels: np.ndarray, square: Square, size: int) -> np.ndarray:
-    """The square's content, upright, [size, size] or [size, size, 3]. Past the image's edge, the edge repeats."""
+def cut(pixels: np.ndarray, square: Square, size: int, fill: int | None = None) -> np.ndarray:
+    """The square's content, upright, [size, size] or [size, size, 3].
+
+    Past the image's edge, the edge repeats, unless there is a shade of grey to `fill` it with.
+    """
     # Interpolation alone would alias a large face, so sample it at a multiple of `size`, then average down.
     samples = size * min(max(1, round(square.side / size)), 8)
     cosine, sine = (square.side / samples * turn(square.tilt) for turn in (math.cos, math.sin))
@@ -69,7 +86,8 @@ def cut(pixels: np.ndarray, square: Square, size: int) -> np.ndarray:
     to_image = np.array([[cosine, -sine, x - columns.start - 0.5], [sine, cosine, y - rows.start - 0.5]])
     pixels = pixels[rows, columns]  # OpenCV refuses to warp an image with a side of 32,767 pixels, as a panorama has
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    sampled = cv2.warpAffine(pixels, to_image, (samples, samples), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+    sampled = cv2.warpAffine(pixels, to_image, (samples, samples), None, flags, border, (fill or 0,) * 3)
     return sampled if samples == size else cv2.resize(sampled, (size, size), interpolation=cv2.INTER_AREA)
 
 

@@ -64,14 +64,14 @@ class Pipeline:
             return [self.face((0, 0, width, height), self.classify([resize_crop(rgb)])[0])]
         if boxes is None:
             detections = self.detector.detect(rgb, self.min_face)
-            outlines = [detection.square.box for detection in detections]
+            places = [(found.square, found.square.box, self._score(found)) for found in detections]
         else:
             outlines = [_checked_box(box, width, height) for box in boxes]
-            detections = [Detection(Square(x + w / 2, y + h / 2, math.sqrt(w * h)), None) for x, y, w, h in outlines]
-        rows = self.classify([crop_face(rgb, detection.square) for detection in detections])
+            places = [(Square(x + w / 2, y + h / 2, math.sqrt(w * h)), (x, y, w, h), None) for x, y, w, h in outlines]
+        rows = self.classify([crop_face(rgb, square) for square, _, _ in places])
         return [
-            self.face(clip(outline, width, height), row, detection.score)
-            for outline, row, detection in zip(outlines, rows, detections, strict=True)
+            self.face(clip(outline, width, height), row, score)
+            for (_, outline, score), row in zip(places, rows, strict=True)
         ]
 
     def classify(self, crops: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
@@ -132,7 +132,7 @@ class Pipeline:
                 self.face(
                     clip(track.detection.square.box, rgb.shape[1], rgb.shape[0]),
                     track.smooth(row, self.smoothing),
-                    track.detection.score,
+                    self._score(track.detection),
                     track.number,
                 )
                 for track, row in zip(tracks, rows, strict=True)
@@ -145,6 +145,9 @@ class Pipeline:
     ) -> Face:
         """A row of `classify`'s result, with its place."""
         return Face(box, dict(zip(self.labels, row.tolist(), strict=True)), score, track)
+
+    def _score(self, detection: Detection) -> float | None:
+        return detection.score if self.detector.reports_score else None
 
 
 def _checked_box(box: Sequence[float], width: int, height: int) -> Box:

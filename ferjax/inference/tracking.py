@@ -1,4 +1,7 @@
-"""Following people from frame to frame, by where they are heading and what they look like."""
+"""Following people from frame to frame, by where they are heading and what they look like.
+
+A number must never cover two people, so a face whose look jumps gets a new one, even in the very same place.
+"""
 
 import itertools
 import math
@@ -8,11 +11,12 @@ from statistics import median
 
 import numpy as np
 
-from ferjax.inference.detector import Detector
-from ferjax.inference.geometry import Detection, Square, cut
+from ferjax.inference.appearance import Look, is_dissolve
+from ferjax.inference.detector import Detector, large_enough
+from ferjax.inference.geometry import Detection, Square
 
 SCAN_INTERVAL = 0.19  # seconds between searches of the whole frame
-PERSISTENT_INTERVAL = 1.0  # seconds between the finer searches of a frame that seems empty
+THOROUGH_INTERVAL = 1.0  # seconds between searches as thorough as a photo's
 MEMORY = 2.0  # seconds for which a hidden person keeps their number
 
 _HISTORY = 1.0  # seconds of sightings from which a person's course is judged
@@ -20,6 +24,13 @@ _COASTING = 1.0  # seconds for which a hidden person is taken to keep that cours
 _LOOK_SMOOTHING = 1.0  # seconds
 _SAME_PERSON = 1.5  # the highest `Track.mismatch`
 _TOUCHING = 0.15  # overlap
+_SAME_PLACE = 0.7  # overlap
+# The `Look.difference` that one person may show between two sightings. `benchmarks/track_identity.py` measures them.
+_CHANGE_AT_ONCE = 0.04
+_CHANGE_IN_A_SECOND = 0.14  # on top of that
+_MOST_CHANGE = 0.2  # however restless the face has been
+_LOOK_INTERVAL = 0.14  # seconds between the earlier looks that are kept
+_LOOKS = 16
 
 
 def blend(old: np.ndarray, new: np.ndarray, elapsed: float, time_constant: float) -> np.ndarray:
@@ -28,17 +39,25 @@ def blend(old: np.ndarray, new: np.ndarray, elapsed: float, time_constant: float
 
 
 class Track:
-    def __init__(self, number: int, detection: Detection, look: np.ndarray, time: float) -> None:
+    def __init__(self, number: int, detection: Detection, look: Look, time: float) -> None:
         self.number = number
         self.time = time  # when the person was last seen
         self.probabilities: np.ndarray | None = None
-        self._look = look
+        self._colours, self._latest = look.colours, look
+        self._looks = deque([(time, look)], maxlen=_LOOKS)
+        self._restlessness = _CHANGE_AT_ONCE  # the largest of the last few changes between sightings
         self._history: deque[tuple[float, ...]] = deque(maxlen=120)  # time, x, y, side, tilt
         self.see(detection, look, time)
 
-    def see(self, detection: Detection, look: np.ndarray, time: float) -> None:
+    def see(self, detection: Detection, look: Look | None, time: float) -> None:
+        """`look` is None for a face too hidden to show whose it is."""
         self.detection, self._elapsed, self.time = detection, time - self.time, time
-        self._look = blend(self._look, look, self._elapsed, _LOOK_SMOOTHING)
+        if look:
+            self._colours = blend(self._colours, look.colours, self._elapsed, _LOOK_SMOOTHING)
+            self._restlessness = max(look.difference(self._latest), 0.7 * self._restlessness)
+            self._latest = look
+            if abs(time - self._looks[-1][0]) >= _LOOK_INTERVAL:
+                self._looks.append((time, look))
         while self._history and not 0 < time - self._history[0][0] <= _HISTORY:
             self._history.popleft()
         self._history.append((time, *astuple(detection.square)))
@@ -50,7 +69,19 @@ class Track:
         x, y = (median(along + ahead * median(np.diff(along) / steps if len(steps) else [0])) for along in (xs, ys))
         return Square(float(x), float(y), float(median(sides)), float(median(tilts)))
 
-    def mismatch(self, square: Square, look: np.ndarray, expected: Square, time: float) -> float:
+    def resembles(self, look: Look, time: float) -> bool:
+        """Whether this person could look so by now."""
+        grown = _CHANGE_IN_A_SECOND * math.sqrt(min(abs(time - self.time), 1))
+        allowed = min(_CHANGE_AT_ONCE + grown + 2 * self._restlessness, _MOST_CHANGE)
+        return any(look.difference(own) <= allowed for own in (self._latest, *(own for _, own in self._looks)))
+
+    def faded(self) -> bool:
+        """Whether a dissolve has turned this person into another, by steps too small to notice one at a time."""
+        looks = [look for _, look in self._looks]
+        unlike = (position for position, look in enumerate(looks) if look.difference(self._latest) > _MOST_CHANGE)
+        return any(is_dissolve([*looks[start:], self._latest]) for start in unlike)
+
+    def mismatch(self, square: Square, look: Look, expected: Square, time: float) -> float:
         """Near 0 for this person, who is on course or, less likely, still where last seen."""
         unseen = max(time - self.time, 0)
 
@@ -58,7 +89,7 @@ class Track:
             distance = math.hypot(square.x - place.x, square.y - place.y) / place.side
             return distance / (1 + 2 * unseen) + abs(math.log(square.side / place.side))
 
-        unlike = 1 - float(look @ self._look) / max(math.sqrt(self._look @ self._look), 1e-6)
+        unlike = 1 - float(look.colours @ self._colours) / max(math.sqrt(self._colours @ self._colours), 1e-6)
         return min(gap(expected), gap(self.detection.square) + 0.3) + 1.5 * unlike + 0.2 * unseen
 
     def smooth(self, probabilities: np.ndarray, time_constant: float) -> np.ndarray:
@@ -76,49 +107,67 @@ class Tracker:
         self._tracks: list[Track] = []
         self._visible: list[Track] = []
         self._numbers = itertools.count(1)
-        self._scanned = self._persisted = -math.inf
+        self._scanned = self._searched = -math.inf
 
     def update(self, rgb: np.ndarray, time: float) -> list[Track]:
         """The people in the next frame, by number."""
-        self._tracks = [track for track in self._tracks if track in self._visible or abs(time - track.time) <= MEMORY]
-        clearest_first = sorted(self._visible, key=lambda track: -(track.detection.score or 0))
-        detections = self._detector.follow(rgb, [track.detection.square for track in clearest_first])
-        detections = [detection for detection in detections if detection.square.side >= self._min_face]
-        if len(detections) < len(self._visible) or abs(time - self._scanned) >= SCAN_INTERVAL:
-            persistent = abs(time - self._persisted) >= PERSISTENT_INTERVAL
-            detections = self._detector.detect(rgb, self._min_face, detections, persistent=persistent)
-            self._scanned, self._persisted = time, time if persistent else self._persisted
-        looks = [_look(rgb, detection.square) for detection in detections]
-        owners = self._match(detections, looks, time)
+        detections = self._detect(rgb, time)
+        self._tracks = [
+            track
+            for track in self._tracks
+            if (not track.faded() if track in self._visible else abs(time - track.time) <= MEMORY)
+        ]
+        looks = [Look.of(rgb, detection.square) for detection in detections]
+        owners, hidden = self._match(rgb, detections, looks, time)
         for position, (detection, look) in enumerate(zip(detections, looks, strict=True)):
             if position in owners:
-                owners[position].see(detection, look, time)
+                owners[position].see(detection, None if position in hidden else look, time)
             else:
                 owners[position] = Track(next(self._numbers), detection, look, time)
                 self._tracks.append(owners[position])
         self._visible = sorted(owners.values(), key=lambda track: track.number)
         return self._visible
 
-    def _match(self, detections: list[Detection], looks: list[np.ndarray], time: float) -> dict[int, Track]:
-        """Tracks by the position of their detection, the surest pairs first."""
+    def _detect(self, rgb: np.ndarray, time: float) -> list[Detection]:
+        clearest_first = sorted(self._visible, key=lambda track: -track.detection.score)
+        detections = self._detector.follow(rgb, [track.detection.square for track in clearest_first])
+        detections = [detection for detection in detections if large_enough(detection, self._min_face)]
+        if len(detections) == len(self._visible) and abs(time - self._scanned) < SCAN_INTERVAL:
+            return detections
+        thorough = abs(time - self._searched) >= THOROUGH_INTERVAL
+        self._scanned, self._searched = time, time if thorough else self._searched
+        return self._detector.detect(rgb, self._min_face, detections, thorough=thorough)
+
+    def _match(
+        self, rgb: np.ndarray, detections: list[Detection], looks: list[Look], time: float
+    ) -> tuple[dict[int, Track], set[int]]:
+        """Tracks by the position of their detection, the surest pairs first; and those matched by place alone."""
         expected = {track: track.expected(time) for track in self._tracks}
         pairs = []
         for position, (detection, look) in enumerate(zip(detections, looks, strict=True)):
             touching = [track for track, place in expected.items() if place.overlap(detection.square) > _TOUCHING]
             for track, place in expected.items():
                 mismatch = track.mismatch(detection.square, look, place, time)
-                # Where two people meet, a face may look like neither, but it is nobody new.
-                if mismatch < _SAME_PERSON or (track in touching and len(touching) > 1):
-                    pairs.append((mismatch, position, track))
+                meeting = touching if track in touching and len(touching) > 1 else []
+                if mismatch < _SAME_PERSON or meeting:
+                    pairs.append(
+                        (not self._alike(track, rgb, detection, look, time), mismatch, position, track, meeting)
+                    )
         owners: dict[int, Track] = {}
-        for _, position, track in sorted(pairs, key=lambda pair: pair[0]):
-            if position not in owners and track not in owners.values():
+        hidden: set[int] = set()
+        for unlike, _, position, track, meeting in sorted(pairs, key=lambda pair: pair[:2]):
+            if position in owners or track in owners.values():
+                continue
+            # Behind someone who is still there, a face may look like nobody's, but it is nobody new.
+            if not unlike or any(other in owners.values() for other in meeting):
                 owners[position] = track
-        return owners
+                hidden |= {position} if unlike else set()
+        return owners, hidden
 
-
-def _look(rgb: np.ndarray, square: Square) -> np.ndarray:
-    """A colour thumbnail as a unit vector: enough to tell apart two who meet, far too little to identify anyone."""
-    thumbnail = cut(rgb, square, 8).astype(np.float32).ravel()
-    thumbnail -= thumbnail.mean()
-    return thumbnail / max(float(np.linalg.norm(thumbnail)), 1e-6)
+    def _alike(self, track: Track, rgb: np.ndarray, detection: Detection, look: Look, time: float) -> bool:
+        """A detector's square can jump while the picture in it stays, so the last square gets a look too."""
+        if track.resembles(look, time):
+            return True
+        last = track.detection.square
+        stayed = track in self._visible and last.overlap(detection.square) > _SAME_PLACE
+        return stayed and track.resembles(Look.of(rgb, last), time)

@@ -26,6 +26,9 @@ _PATCH_OVER_FACE = 1.3
 class YuNet(Detector):
     name = "yunet"
     smallest = 28
+    sure = _SURE_SCORE
+    upright = 0.92
+    reports_score = True
 
     def __init__(self, model: bytes) -> None:
         """`model` is the outcome of `with_free_size`."""
@@ -36,26 +39,26 @@ class YuNet(Detector):
         boxes = np.hstack([points[:, 0] - points[:, 1] / 2, points[:, 1]])
         return [square_of_face(points[kept]) for kept in cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, 0.3)]
 
-    def inspect(self, rgb: np.ndarray, near: Square) -> Detection | None:
-        seen = self.look(rgb, near, _KNOWN_FACE_SCORE)
+    def inspect(self, rgb: np.ndarray, near: Square, fill: int | None = None) -> Detection | None:
+        seen = self.look(rgb, near, _KNOWN_FACE_SCORE, fill)
         return seen and Detection(_place(seen[1], near), seen[0])
 
-    def confirm(self, rgb: np.ndarray, candidate: Square) -> Detection | None:
+    def confirm(self, rgb: np.ndarray, candidate: Square, fill: int | None = None) -> Detection | None:
         """A face looks like one in a mirror too, which other things that score as well often do not."""
-        score, square = self._home_in(rgb, candidate)
+        score, square = self._home_in(rgb, candidate, fill)
         if score < _KNOWN_FACE_SCORE:
             return None
         if score <= _SURE_SCORE:
-            mirrored = self._read(_patch(rgb, square)[:, ::-1], _CANDIDATE_SCORE)
+            mirrored = self._read(_patch(rgb, square, fill)[:, ::-1], _CANDIDATE_SCORE)
             if not mirrored or (score + mirrored[0]) / 2 <= _FACE_SCORE:
                 return None
         return Detection(square, score)
 
-    def _home_in(self, rgb: np.ndarray, near: Square) -> tuple[float, Square]:
+    def _home_in(self, rgb: np.ndarray, near: Square, fill: int | None) -> tuple[float, Square]:
         """Each look corrects most of the error in tilt and size. The last good one stands, or else the best."""
         score, square = 0.0, near
         for _ in range(_MOST_LOOKS):
-            if not (seen := self.look(rgb, near, _CANDIDATE_SCORE)):
+            if not (seen := self.look(rgb, near, _CANDIDATE_SCORE, fill)):
                 break
             before, near, good = near, _place(seen[1], near), seen[0] > _GOOD_LOOK_SCORE
             if good or seen[0] > score:
@@ -64,9 +67,11 @@ class YuNet(Detector):
                 break
         return score, square
 
-    def look(self, rgb: np.ndarray, near: Square, threshold: float) -> tuple[float, np.ndarray] | None:
+    def look(
+        self, rgb: np.ndarray, near: Square, threshold: float, fill: int | None = None
+    ) -> tuple[float, np.ndarray] | None:
         """The score and points [7, 2] of the face in `near`: from its centre, along its axes, in units of its side."""
-        return self._read(_patch(rgb, near), threshold)
+        return self._read(_patch(rgb, near, fill), threshold)
 
     def _read(self, patch: np.ndarray, threshold: float) -> tuple[float, np.ndarray] | None:
         scores, points = self._run(patch, threshold)
@@ -97,8 +102,8 @@ class YuNet(Detector):
         return scores[kept], points * anchors[..., 2:]
 
 
-def _patch(rgb: np.ndarray, near: Square) -> np.ndarray:
-    return cut(rgb, Square(near.x, near.y, near.side * _PATCH_OVER_FACE, near.tilt), _PATCH)
+def _patch(rgb: np.ndarray, near: Square, fill: int | None) -> np.ndarray:
+    return cut(rgb, Square(near.x, near.y, near.side * _PATCH_OVER_FACE, near.tilt), _PATCH, fill)
 
 
 def _place(points: np.ndarray, near: Square) -> Square:

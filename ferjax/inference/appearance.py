@@ -1,0 +1,57 @@
+"""Whether a face is still the one that was there a moment ago. Nothing here could identify a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ferjax.inference.geometry import Square, cut
+
+_HEAD = 1.12  # the side of what is compared over that of the face, so that it takes in some hair
+_SIZE, _CELLS = 32, 8  # pixels, and squares of them, along that side
+_DIRECTIONS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 4], np.float32).T
+_HALVES = np.s_[: _CELLS // 2], np.s_[_CELLS // 2 :], np.s_[:, : _CELLS // 2], np.s_[:, _CELLS // 2 :]
+_BLEND_ERROR = 0.38  # of the whole change
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """Coarse pictures of a head."""
+
+    picture: np.ndarray  # [3072]
+    colours: np.ndarray  # [192], a unit vector
+    halves: np.ndarray  # [4, 256], unit vectors: how the edges run in its upper, lower, left and right half
+
+    @classmethod
+    def of(cls, rgb: np.ndarray, square: Square) -> "Look":
+        head = cut(rgb, replace(square, side=_HEAD * square.side), _SIZE)
+        grey = cv2.GaussianBlur(cv2.cvtColor(head, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), 0.7)
+        slopes = np.dstack(np.gradient(grey))
+        edges = np.maximum(slopes @ _DIRECTIONS, 0) ** 2 / (np.linalg.norm(slopes, axis=2, keepdims=True) + 1e-3)
+        cells = np.sqrt(_shrunk(cv2.GaussianBlur(edges, (0, 0), _SIZE / _CELLS / 3)))
+        halves = np.array([_unit(cells[half]) for half in _HALVES])
+        return cls(head.astype(np.float32).ravel(), _unit(_shrunk(head)), halves)
+
+    def difference(self, other: "Look") -> float:
+        """From 0 to 2, in the half that has changed least: a hand or a smile changes only part of a face."""
+        return 1 - float((self.halves * other.halves).sum(axis=1).max())
+
+
+def is_dissolve(looks: Sequence[Look]) -> bool:
+    """Whether the looks between the first and the last are mixtures of those two, as no moving face's are."""
+    changes = np.array([look.picture for look in looks]) - looks[0].picture
+    length = float(np.linalg.norm(changes[-1])) + 1e-6
+    shares = changes @ changes[-1] / length**2
+    errors = np.linalg.norm(changes - shares[:, None] * changes[-1], axis=1) / length
+    halfway = abs(shares - 0.5) < 0.25
+    return bool(halfway.any() and np.median(errors[halfway]) < _BLEND_ERROR)
+
+
+def _shrunk(picture: np.ndarray) -> np.ndarray:
+    return cv2.resize(picture, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    centred = values.astype(np.float32).ravel() - np.float32(values.mean())
+    return centred / max(float(np.linalg.norm(centred)), 1e-6)
