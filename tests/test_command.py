@@ -45,6 +45,18 @@ def test_no_command_opens_a_connection_or_needs_tensorflow(tmp_path, monkeypatch
     assert imports_of("predict", "photo.jpg", cwd=tmp_path) == ["numpy"]
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a shell's redirections and a full device")
+@pytest.mark.parametrize(
+    ("ending", "status", "lines"), [(">&-", 1, 1), (">/dev/full", 1, 1), ("--out out.csv >&- 2>&-", 0, 0)]
+)
+def test_closed_or_full_standard_output_gives_no_traceback(tmp_path, ending, status, lines):
+    Image.fromarray(astronaut()).save(tmp_path / "photo.jpg")
+    command = f'"$0" -m ferjax predict photo.jpg --cropped --model nano {ending}'
+    done = subprocess.run(["sh", "-c", command, sys.executable], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (status, lines), done.stderr
+    assert status or len((tmp_path / "out.csv").read_text().splitlines()) == 2
+
+
 @pytest.mark.slow
 def test_exporting_opens_no_connection(tmp_path, monkeypatch):
     pytest.importorskip("coremltools")

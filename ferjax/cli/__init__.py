@@ -7,6 +7,7 @@ anything heavy inside `run`, so that `--help` answers at once.
 import argparse
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,7 @@ COMMANDS = {
     "export": "convert a model to Core ML, ONNX, TFLite, a SavedModel or an iOS app",
     "predict": "find faces and their expressions in photos, video or a camera",
     "demo": "try a model in the browser, with a camera or uploads",
+    "fetch": "download the face detector and the data sets, for use with no network",
 }
 
 
@@ -54,17 +56,36 @@ def _log_to_standard_error() -> None:
     logger.propagate = False
 
 
+def _replace_closed_streams() -> None:
+    """Otherwise printing would fail, and the next file to be opened would take the stream's place."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
+
+
+def _give_up_unwritable_output() -> None:
+    """Or Python would try to write it again on exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        sys.stdout = None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    _replace_closed_streams()
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[0] if words else None).parse_args(_fold_overrides(words))
     _log_to_standard_error()
     try:
-        return arguments.run(arguments)
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
     except BrokenPipeError:  # the reader of a pipe, such as `head`, has seen enough
         sys.stdout = None
         return 141
     except (FerjaxError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        _give_up_unwritable_output()
         return 1
     except KeyboardInterrupt:
         return 130

@@ -35,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if bool(arguments.inputs) == (arguments.camera is not None):
         raise FerjaxError("Name either some photos, videos or folders, or a --camera.")
+    if arguments.out is None and sys.__stdout__ is None and arguments.annotate is None:
+        raise FerjaxError("Standard output is closed, so the results have nowhere to go. Name a file with --out.")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # it would report a missing camera once for each backend
     if isinstance(sys.stdout, io.TextIOWrapper):  # file names need not fit the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -50,7 +52,10 @@ def run(arguments: argparse.Namespace) -> int:
     smoothing = SMOOTHING if arguments.smoothing is None else arguments.smoothing
     recognizer = Recognizer(arguments.model, min_face=arguments.min_face, smoothing=smoothing)
     job = Job(request, recognizer, _fingerprint(arguments.model), _read_pixels)
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that an annotated video is closed
+    # So that an annotated video is closed. A signal that is ignored, as under `nohup`, stays so.
+    stops = (stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP"))
+    heeded = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
+    handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in heeded}
     try:
         return 1 if job.run() else 0
     except KeyboardInterrupt:
@@ -60,7 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
             logger.info("Stopped. %s holds the results so far, and the same command continues it.", out)
         raise
     finally:
-        signal.signal(signal.SIGTERM, handler)
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
 
 
 def _fingerprint(model: str) -> str:

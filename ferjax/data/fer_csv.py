@@ -23,8 +23,11 @@ _BATCH = 256  # rows parsed at once
 
 
 def read_pixels(path: Path | str) -> np.ndarray:
-    """uint8 [n, 48, 48]: the faces of a CSV file, with labels or without."""
-    return read_csv(Path(path)).images
+    """uint8 [n, 48, 48]: the faces of a CSV file, whatever its other columns hold."""
+    rows, pixels = read_rows(Path(path), {"pixels": "pixels"}, required="pixels"), bytearray()
+    while batch := list(itertools.islice(rows, _BATCH)):
+        pixels += _pixels(batch).tobytes()
+    return np.frombuffer(pixels, np.uint8).reshape(-1, FACE_SIZE, FACE_SIZE)
 
 
 def read_csv(path: Path) -> Dataset:

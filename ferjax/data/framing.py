@@ -106,8 +106,9 @@ class Cropper:
 
     def _faces(self, rgb: np.ndarray) -> list["Square"]:
         """The largest first."""
-        squares = [detection.square for detection in self._loaded_detector().detect(rgb)]
-        return sorted(squares, key=lambda square: -square.side)
+        from ferjax.inference.cropping import main_faces
+
+        return main_faces(rgb, self._loaded_detector())
 
     def _fills_the_frame(self, rgb: np.ndarray) -> bool:
         from ferjax.inference.geometry import rescale

@@ -68,7 +68,8 @@ class Cascade(Detector):
         view = cv2.warpAffine(rgb, to_view, size.tolist(), borderValue=(GREY,) * 3) if tilt else rgb
         to_image = cv2.invertAffineTransform(to_view)
         squares = (face.square for face in self._find(view, _MAIN, step=1.1, neighbours=1))
-        return [Square(*(to_image @ (square.x, square.y, 1)).tolist(), square.side, tilt) for square in squares]
+        places = ((to_image @ (square.x, square.y, 1), square.side) for square in squares)
+        return [Square(float(x), float(y), side, tilt) for (x, y), side in places]
 
     def _find(
         self, rgb: np.ndarray, cascade: str, *, step: float, neighbours: int, smallest: int = 0

@@ -46,8 +46,16 @@ def resize_crop(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(resized, cv2.COLOR_RGB2GRAY) if resized.ndim == 3 else resized
 
 
+def main_faces(rgb: np.ndarray, detector: Detector) -> list[Square]:
+    """The faces that a photo may be of, the largest first.
+
+    What only the thorough search finds is small or cut by the edge, so it counts only where there is nothing else.
+    """
+    detections = detector.detect(rgb, thorough=False) or detector.detect(rgb)
+    return sorted((detection.square for detection in detections), key=lambda square: -square.side)
+
+
 def largest_face(rgb: np.ndarray, detector: Detector) -> np.ndarray | None:
     """The photo's main face as uint8 [48, 48], cropped exactly as for prediction; None if it has no face."""
-    # What only the thorough search finds is small or cut by the edge, so it is the main face only if it is alone.
-    squares = [detection.square for detection in detector.detect(rgb, thorough=False) or detector.detect(rgb)]
-    return crop_face(rgb, max(squares, key=lambda square: square.side)) if squares else None
+    squares = main_faces(rgb, detector)
+    return crop_face(rgb, squares[0]) if squares else None

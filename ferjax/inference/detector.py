@@ -152,7 +152,7 @@ def _candidates(
     """What `scan` sees in a copy that is scaled, turned back by quarter `turns` and given a grey margin."""
     view = np.rot90(rescale(rgb, scale), turns)
     if turns or margin:
-        view = cv2.copyMakeBorder(view, *[margin] * 4, cv2.BORDER_CONSTANT, value=(GREY,) * 3)
+        view = cv2.copyMakeBorder(view, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=(GREY,) * 3)
     squares = (turned_back(square, view.shape[1], view.shape[0], turns) for square in scan(view))
     return [Square((s.x - margin) / scale, (s.y - margin) / scale, s.side / scale, s.tilt) for s in squares]
 

@@ -33,8 +33,9 @@ def draw(rgb: np.ndarray, faces: Iterable[Face]) -> np.ndarray:
         (text_width, text_height), descent = cv2.getTextSize(text, _FONT, size, stroke)
         tag_width, tag_height = text_width + 2 * descent, text_height + 2 * descent
         left, top = max(0, min(x - stroke, rgb.shape[1] - tag_width)), max(0, y - tag_height)
-        cv2.rectangle(canvas, (x, y, width, height), paint, 2 * stroke)
-        cv2.rectangle(canvas, (left, top, tag_width, tag_height), paint, cv2.FILLED)
+        # By corners: for its other form OpenCV first fails at this one, and crashes if Ctrl-C comes meanwhile.
+        cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), paint, 2 * stroke)
+        cv2.rectangle(canvas, (left, top), (left + tag_width - 1, top + tag_height - 1), paint, cv2.FILLED)
         baseline = left + descent, top + text_height + descent * 2 // 3
         cv2.putText(canvas, text, baseline, _FONT, size, (0, 0, 0), stroke, cv2.LINE_AA)
     return canvas

@@ -1,7 +1,10 @@
-"""Any still image, from a file or from memory, as upright 8-bit RGB."""
+"""Any image, from a file or from memory, as upright 8-bit RGB: its first picture, or each page or frame."""
 
 import io
 import os
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ferjax.errors import FerjaxError
+from ferjax.inference.memory import within_memory
 
 pillow_heif.register_heif_opener()
 
@@ -54,38 +58,112 @@ _FORMATS = {
 IMAGE_SUFFIXES = frozenset(" ".join(_FORMATS.values()).split())
 MAX_PIXELS = 160_000_000
 
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF", "FLI")
+_PAGED = ("TIFF", "HEIF", "DCX", "IM")  # not MPO and PSD, whose further pictures are previews, depth maps and layers
+_SUBFILE_TYPE, _PREVIEW_OR_MASK = 254, 0b101  # a TIFF tag, and its bits for a picture that is no page
+
+
+class UnreadableError(FerjaxError):
+    """The fault lies in this one image."""
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    pixels: np.ndarray  # RGB, uint8 [h, w, 3]
+    index: int | None = None  # from 0, in a file that has several pages or frames
+    time: float | None = None  # seconds, in an animation
+
 
 def read_image(source: ImageSource) -> np.ndarray:
-    """A path, a file's bytes, a PIL image or a `uint8` grey, RGB or RGBA array as upright RGB, `uint8` [h, w, 3]."""
-    if isinstance(source, np.ndarray):
-        return _from_array(source)
+    """A path, a file's bytes, a PIL image or a `uint8` grey, RGB or RGBA array as upright RGB, `uint8` [h, w, 3].
+
+    Of a file with several pages or frames, this is the first.
+    """
+    with closing(read_pages(source)) as pages:
+        return next(pages).pixels
+
+
+def read_pages(source: ImageSource) -> Generator[Page, None, None]:
+    """Each page or frame of a file. A PIL image is the one that it is turned to."""
     if not isinstance(source, ImageSource):
-        raise FerjaxError(f"An image is a path, bytes, a PIL image or a NumPy array, not a {type(source).__name__}.")
+        kind = type(source).__name__
+        raise UnreadableError(f"An image is a path, bytes, a PIL image or a NumPy array, not a {kind}.")
     name = str(source) if isinstance(source, str | os.PathLike) else "The image"
-    try:
-        if isinstance(source, Image.Image):
+    with _reading(name):
+        if isinstance(source, np.ndarray):
+            yield Page(_from_array(source))
+        elif isinstance(source, Image.Image):
             check_size(*source.size, name)
-            return _to_rgb(source.copy())
-        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source)
-        with Image.open(file, formats=tuple(_FORMATS)) as image:
-            check_size(*image.size, name)
-            return _to_rgb(image)
+            yield Page(_to_rgb(source.copy()))
+        else:
+            with _open(source) as image:
+                check_size(*image.size, name)
+                if len(positions := _positions(image)) == 1:
+                    yield Page(_to_rgb(image))
+                else:
+                    yield from _several(image, positions, name)
+
+
+def count_pages(path: Path) -> int | None:
+    """How many pages or frames a file holds; None if it cannot be read."""
+    with suppress(FerjaxError), _reading(str(path)), _open(path) as image:
+        return len(_positions(image))
+    return None
+
+
+def _open(source: str | os.PathLike | bytes) -> Image.Image:
+    return Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source), formats=tuple(_FORMATS))
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        with within_memory(name):
+            yield
     except Image.DecompressionBombError as error:
-        raise FerjaxError(f"{name}: larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
+        raise UnreadableError(f"{name}: larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
     except UnidentifiedImageError as error:
-        raise FerjaxError(f"{name}: not an image in a format that ferjax reads, or damaged at its start.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # what the decoders raise
-        raise FerjaxError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+        raise UnreadableError(
+            f"{name}: not an image in a format that ferjax reads, or damaged at its start."
+        ) from error
+    except FerjaxError:
+        raise
+    except Exception as error:  # a damaged file can make a decoder raise almost anything
+        raise UnreadableError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _positions(image: Image.Image) -> list[int]:
+    """Where the file's pages or frames are, for `seek`."""
+    count = getattr(image, "n_frames", 1) if image.format in _ANIMATED + _PAGED else 1
+    if count == 1 or image.format != "TIFF":
+        return list(range(count))
+    pages = []
+    for position in range(count):
+        image.seek(position)
+        if not image.getexif().get(_SUBFILE_TYPE, 0) & _PREVIEW_OR_MASK:
+            pages.append(position)
+    pages = pages or [0]
+    image.seek(pages[0])
+    return pages
+
+
+def _several(image: Image.Image, positions: list[int], name: str) -> Iterator[Page]:
+    milliseconds = 0.0
+    for index, position in enumerate(positions):
+        image.seek(position)
+        check_size(*image.size, f"{name}, page {index}")
+        yield Page(_to_rgb(image.copy()), index, round(milliseconds / 1000, 6) if image.format in _ANIMATED else None)
+        milliseconds += image.info.get("duration") or 0
 
 
 def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
-        raise FerjaxError(f"{name}: {width}x{height} is larger than the limit of {MAX_PIXELS // 10**6} megapixels.")
+        raise UnreadableError(f"{name}: {width}x{height} is larger than the limit of {MAX_PIXELS // 10**6} megapixels.")
 
 
 def require_uint8(array: np.ndarray) -> None:
     if array.dtype != np.uint8:
-        raise FerjaxError(
+        raise UnreadableError(
             f"Pixels must be uint8 in 0-255, not {array.dtype}. From 0-1: (pixels * 255).round().astype('uint8')."
         )
 
@@ -93,8 +171,9 @@ def require_uint8(array: np.ndarray) -> None:
 def _from_array(array: np.ndarray) -> np.ndarray:
     require_uint8(array)
     channels = array.shape[2] if array.ndim == 3 else 1
-    if array.ndim not in (2, 3) or channels > 4 or array.size == 0:
-        raise FerjaxError(
+    is_row = array.ndim == 2 and array.shape[1] in (3, 4)  # of a colour image
+    if array.ndim not in (2, 3) or channels > 4 or array.size == 0 or is_row:
+        raise UnreadableError(
             f"An image must have the shape [height, width] or [height, width, 3], not {list(array.shape)}."
         )
     check_size(array.shape[1], array.shape[0], "The image")

@@ -44,10 +44,14 @@ class OnnxModel:
 
     def classify(self, crops: np.ndarray) -> np.ndarray:
         """uint8 [n, 48, 48] -> float32 [n, len(labels)]."""
+        crops = np.asarray(crops)
+        if crops.dtype != np.uint8 or crops.shape[1:] not in ((FACE_SIZE,) * 2, (FACE_SIZE, FACE_SIZE, 1)):
+            raise FerjaxError(f"This model takes uint8 [n, 48, 48], not {crops.dtype} {list(crops.shape)}.")
         if len(crops) == 0:
             return np.zeros((0, len(self.labels)), np.float32)
         if len(crops) <= _BATCH:
-            return self._session.run(None, {self._input: crops[..., None].astype(np.float32)})[0]
+            pixels = crops.reshape(-1, FACE_SIZE, FACE_SIZE, 1).astype(np.float32)
+            return self._session.run(None, {self._input: pixels})[0]
         batches = (crops[start : start + _BATCH] for start in range(0, len(crops), _BATCH))
         return np.concatenate(list(map_ahead(self.classify, batches)))
 

@@ -1,93 +1,106 @@
 """Where results go: standard output, or a file that a stopped job continues."""
 
-import csv
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
 from ferjax.errors import FerjaxError
-from ferjax.files import replacing, write_json
-from ferjax.inference.formats import Csv, JsonLines, Table
+from ferjax.files import write_json
+from ferjax.inference.continuing import Earlier, Rerun, take_over
+from ferjax.inference.formats import Csv, JsonLines, Table, open_text
+from ferjax.inference.ledger import Ledger, Origin, checksum_of, seal_of
 from ferjax.inference.results import Result
+from ferjax.inference.sources import is_stream, place_of
 
 Format = Table | JsonLines | Csv
 
 
-@dataclass(frozen=True)
 class Output:
-    stream: TextIO
-    format: Format
-    earlier: Counter[str] = field(default_factory=Counter)  # how many results an earlier run wrote, by source
+    def __init__(self, stream: TextIO, form: Format, earlier: Earlier, ledger: Ledger | None = None) -> None:
+        self._stream, self._form, self._earlier, self._ledger = stream, form, earlier, ledger
+        self._to_skip = earlier.written.copy()
+        self._begun: dict[str, tuple[Path | None, str | None]] = {}
+
+    def written(self, file: Path) -> int:
+        """How many of this file's results an earlier run wrote."""
+        return self._earlier.written[self._earlier.names[file]]
+
+    def begin(self, file: Path) -> str:
+        """Call this before a file is read. Returns the `source` for its results."""
+        name = self._earlier.names[file]
+        if self._ledger and not self.written(file):
+            self._begun[name] = None if is_stream(file) else place_of(file), checksum_of(file)
+        return name
 
     def write(self, result: Result) -> None:
-        self.stream.write(self.format.text(result))
-        self.stream.flush()
+        """A file's results come from its first, and those that are already there are not written again."""
+        if self._to_skip[result.source] and not result.error:
+            self._to_skip[result.source] -= 1
+            return
+        text = self._form.text(result)
+        if self._ledger and result.source in self._begun:
+            self._ledger.add(result.source, Origin(*self._begun.pop(result.source), seal_of(text)))
+        self._stream.write(text)
+        self._stream.flush()
+
+
+def is_output(file: Path, path: Path) -> bool:
+    """Whether `file` is the output `path`, or one of the hidden notes beside it."""
+    ours = file.name == path.name or file.name.startswith(f".{path.name}.")
+    return ours and place_of(file).parent == place_of(path).parent
 
 
 @contextmanager
-def open_output(path: Path | None, form: Format, files: Sequence[Path], settings: dict[str, Any]) -> Iterator[Output]:
+def open_output(
+    path: Path | None, form: Format, files: Sequence[Path], settings: dict[str, Any], rerun: Rerun
+) -> Iterator[Output]:
     """Standard output if `path` is None. A file keeps what it holds, and must have been written with `settings`."""
+    nothing = Earlier({file: str(file) for file in files})
     if path is None:
         sys.stdout.write(form.header)
-        yield Output(sys.stdout, form)
+        yield Output(sys.stdout, form, nothing)
     elif path.exists() and not path.is_file():  # a device or a pipe
-        with _open(path, "w") as stream:
+        with open_text(path, "w") as stream:
             stream.write(form.header)
-            yield Output(stream, form)
+            yield Output(stream, form, nothing)
     else:
         path = path.resolve() if path.is_symlink() else path
         path.parent.mkdir(parents=True, exist_ok=True)
         with _sole_writer(path):
-            earlier = _prepare(path, form, files, settings)
-            with _open(path, "a") as stream:
-                yield Output(stream, form, earlier)
+            earlier = _prepare(path, form, files, settings, rerun) or nothing
+            with open_text(path, "a") as stream:
+                yield Output(stream, form, earlier, Ledger(path))
 
 
-def _prepare(path: Path, form: Format, files: Sequence[Path], settings: dict[str, Any]) -> Counter[str]:
+def _prepare(path: Path, form: Format, files: Sequence[Path], settings: dict[str, Any], rerun: Rerun) -> Earlier | None:
     """Leave `path` ready to be appended to."""
     record = path.with_name(f".{path.name}.settings.json")
-    earlier: Counter[str] = Counter()
+    earlier = None
     if not path.exists() or path.stat().st_size == 0:
-        with _open(path, "w") as stream:
+        with open_text(path, "w") as stream:
             stream.write(form.header)
+        Ledger(path).replace({})
     elif isinstance(form, Table) or not files:
         raise FerjaxError(f"{path} exists, and neither a table nor a camera can be continued. Choose another --out.")
     else:
-        before = json.loads(record.read_bytes()) if record.exists() else settings
-        if changes := [
-            f"{name} {before.get(name)}, not {now}" for name, now in settings.items() if before.get(name) != now
-        ]:
+        before = _read_settings(record)
+        both = {name: now for name, now in settings.items() if None not in (now, before.get(name))}
+        if changes := [f"{name} {before[name]}, not {now}" for name, now in both.items() if before[name] != now]:
             raise FerjaxError(f"{path} was written with {'; '.join(changes)}. Delete it or choose another --out.")
-        earlier = _keep_sound_entries(path, form, files)
+        earlier = take_over(path, form, files, rerun, has_settings=bool(before))
+        settings = {name: before.get(name) if now is None else now for name, now in settings.items()}
     write_json(record, settings)
     return earlier
 
 
-def _keep_sound_entries(path: Path, form: JsonLines | Csv, files: Sequence[Path]) -> Counter[str]:
-    """Drop what is to be done again: a torn last entry, and the failed or since changed among `files`."""
-    written = path.stat().st_mtime
-    sources = {form.key(str(file)): str(file) for file in files if file.exists()}
-    changed = {key for key, source in sources.items() if Path(source).stat().st_mtime > written}
-    named = {form.key(str(file)) for file in files}
-    kept: Counter[str] = Counter()
+def _read_settings(record: Path) -> dict[str, Any]:
     try:
-        with replacing(path) as scratch, _open(path, "r") as old, _open(scratch, "w") as new:
-            scratch.chmod(path.stat().st_mode)
-            new.write(form.header)
-            for entry in form.entries(old):
-                if entry.key in changed or (entry.failed and entry.key in named):
-                    continue
-                new.write(entry.text)
-                if entry.key in sources:
-                    kept[sources[entry.key]] += 1
-    except (ValueError, csv.Error) as error:
-        raise FerjaxError(f"{path} holds something other than this job's results. Choose another --out.") from error
-    return kept
+        return dict(json.loads(record.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
 
 
 @contextmanager
@@ -100,8 +113,3 @@ def _sole_writer(path: Path) -> Iterator[None]:
         raise FerjaxError(f"{path} is being written by another process.") from error
     with lock:
         yield
-
-
-def _open(path: Path, mode: str) -> Any:
-    # A file's name need not be valid UTF-8.
-    return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")

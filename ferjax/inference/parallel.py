@@ -1,22 +1,24 @@
 """Work done ahead on other threads, in order and in bounded memory. Decoders and networks release the GIL."""
 
-import itertools
 import os
+import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_WORKERS = min(os.cpu_count() or 1, 8)
+WORKERS = min(os.cpu_count() or 1, 8)
 _AHEAD = 4  # items for each thread
+_PATIENCE = 1.0  # seconds for a reader to finish its item, once no more are wanted
 
 
 def map_ahead(
-    function: Callable[[Item], Outcome], items: Iterable[Item], workers: int = _WORKERS
+    function: Callable[[Item], Outcome], items: Iterable[Item], workers: int = WORKERS
 ) -> Generator[Outcome, None, None]:
     """As `map`. Unlike `Executor.map`, it draws on `items` only as the outcomes are taken."""
     pending: deque[Future[Outcome]] = deque()
@@ -33,9 +35,36 @@ def map_ahead(
 
 
 def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
-    """The same items, none of which may be None, produced on another thread."""
-    with closing(items), closing(map_ahead(lambda _: next(items, None), itertools.count(), workers=1)) as produced:
-        for item in produced:
-            if item is None:
-                return
+    """The same items, none of which may be None, produced on another thread.
+
+    One that waits on a silent pipe cannot be interrupted, so it is left behind and does not keep the process alive.
+    """
+    # Simple queues, since Ctrl-C can leave the lock of any other kind held.
+    produced: queue.SimpleQueue[Item | BaseException | None] = queue.SimpleQueue()
+    wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
+
+    def produce() -> None:
+        try:
+            with closing(items):
+                while wanted.get():
+                    produced.put(next(items, None))
+        except BaseException as error:
+            produced.put(error)
+
+    reader = threading.Thread(target=produce, daemon=True)
+    for _ in range(_AHEAD):
+        wanted.put(True)
+    try:
+        reader.start()
+        while (item := produced.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            wanted.put(True)
             yield item
+    finally:
+        with suppress(queue.Empty):
+            while True:
+                wanted.get_nowait()
+        wanted.put(False)
+        if reader.is_alive():
+            reader.join(_PATIENCE)

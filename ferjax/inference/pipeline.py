@@ -1,24 +1,31 @@
 """Detect, align, crop and classify, around any classifier."""
 
+import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from ferjax.errors import FerjaxError
 from ferjax.inference.cropping import crop_face, resize_crop
 from ferjax.inference.detection import load_detector
 from ferjax.inference.detector import Detector
 from ferjax.inference.geometry import Box, Detection, Square, clip
-from ferjax.inference.images import ImageSource, read_image, require_uint8
-from ferjax.inference.parallel import map_ahead, read_ahead
+from ferjax.inference.images import ImageSource, Page, read_image, read_pages, require_uint8
+from ferjax.inference.parallel import read_ahead
+from ferjax.inference.photos import examine_photos
 from ferjax.inference.results import Face, Result
 from ferjax.inference.tracking import Tracker
 from ferjax.manifest import FACE_SIZE
+
+if TYPE_CHECKING:
+    from ferjax.inference.video import VideoFrame
 
 SMOOTHING = 0.15  # seconds
 
@@ -56,7 +63,7 @@ class Pipeline:
         Nothing is detected if you give `boxes`, each (x, y, width, height) in the upright image, which are answered in
         their order; or if the image is `cropped`, being one face and nothing else.
         """
-        rgb = read_image(image)
+        rgb = _one_picture(image)
         height, width = rgb.shape[:2]
         if cropped:
             if boxes is not None:
@@ -76,10 +83,11 @@ class Pipeline:
 
     def classify(self, crops: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
         """Tight crops of any size, uint8 [n, height, width] or RGB, -> float32 [n, len(labels)]."""
+        _require_many(crops, "`classify` takes a batch, [n, height, width]. For one crop, pass [crop].")
         if len(crops) == 0:
             return np.zeros((0, len(self.labels)), np.float32)
         if not isinstance(crops, np.ndarray) or crops.shape[1:] != (FACE_SIZE, FACE_SIZE):
-            crops = np.stack([_checked_crop(np.asarray(crop)) for crop in crops])
+            crops = np.stack([_checked_crop(crop) for crop in crops])
         require_uint8(crops)
         probabilities = self._classify(crops)
         if not np.isfinite(probabilities).all():
@@ -87,45 +95,36 @@ class Pipeline:
         return probabilities
 
     def images(self, images: Iterable[ImageSource], *, cropped: bool = False) -> Iterator[Result]:
-        """A result for each of many photos, in order, using every core. One that cannot be read has an `error`."""
-        if isinstance(images, str | bytes | os.PathLike):
-            raise FerjaxError("`images` takes a list of photos. For one photo, call the recognizer itself.")
+        """A result for each of many photos, in order, using every core. One that cannot be read has an `error`.
 
-        def examine(numbered: tuple[int, ImageSource]) -> Result:
-            position, image = numbered
-            source = str(image if isinstance(image, str | os.PathLike) else position)
-            try:
-                rgb = read_image(image)
-            except FerjaxError as error:
-                return Result(source, [], error=str(error))
-            return Result(source, self(rgb, cropped=cropped))
+        A file with several pages or frames has a result for each.
+        """
+        _require_many(images, "`images` takes a list of photos. For one photo, call the recognizer itself.")
+        named = ((str(image if isinstance(image, str | os.PathLike) else at), image) for at, image in enumerate(images))
+        return examine_photos(named, functools.partial(self.examine, cropped=cropped))
 
-        return map_ahead(examine, enumerate(images))
+    def examine(self, source: str, page: Page, *, cropped: bool = False) -> Result:
+        faces = self(page.pixels, cropped=cropped)
+        return Result(source, faces, page.index, page.time, detector=None if cropped else self.detector.name)
 
     def video(self, path: str | Path) -> Iterator[Result]:
         """A result for every frame, as it is decoded."""
         from ferjax.inference.video import read_frames
 
-        follow = self.follower()
-        with closing(read_ahead(read_frames(path))) as frames:
-            for frame in frames:
-                yield Result(str(path), follow(frame.pixels, frame.time), frame.index, frame.time)
+        return self._followed(str(path), read_ahead(read_frames(path)))
 
     def camera(self, number: int = 0) -> Iterator[Result]:
         """A result for every frame of a camera, until you stop taking them."""
         from ferjax.inference.video import read_camera
 
-        follow = self.follower()
-        with closing(read_camera(number)) as frames:
-            for frame in frames:
-                yield Result(f"camera {number}", follow(frame.pixels, frame.time), frame.index, frame.time)
+        return self._followed(f"camera {number}", read_camera(number))
 
     def follower(self) -> Callable[[ImageSource, float], list[Face]]:
         """For your own frames: a function of each next frame and its time in seconds, which tracks and smooths."""
         tracker = Tracker(self.detector, self.min_face)
 
         def follow(image: ImageSource, time: float) -> list[Face]:
-            rgb = read_image(image)
+            rgb = _one_picture(image)
             tracks = tracker.update(rgb, time)
             rows = self.classify([crop_face(rgb, track.detection.square) for track in tracks])
             return [
@@ -146,8 +145,34 @@ class Pipeline:
         """A row of `classify`'s result, with its place."""
         return Face(box, dict(zip(self.labels, row.tolist(), strict=True)), score, track)
 
+    def _followed(self, source: str, frames: "Generator[VideoFrame, None, None]") -> Iterator[Result]:
+        follow, detector = self.follower(), self.detector.name
+        with closing(frames):
+            for frame in frames:
+                yield Result(source, follow(frame.pixels, frame.time), frame.index, frame.time, detector=detector)
+
     def _score(self, detection: Detection) -> float | None:
         return detection.score if self.detector.reports_score else None
+
+
+def _one_picture(image: ImageSource) -> np.ndarray:
+    """An animation's first frame stands for it, but no page stands for the others."""
+    with closing(read_pages(image)) as pages:
+        page = next(pages)
+    if page.index is not None and page.time is None:
+        name = image if isinstance(image, str | os.PathLike) else "The image"
+        raise FerjaxError(f"{name}: has several pages. `images([...])` gives a result for each.")
+    return page.pixels
+
+
+def _require_many(images: object, remedy: str) -> None:
+    """One image can be iterated too, by its rows, letters or bytes."""
+    if isinstance(images, np.ndarray) and images.dtype != object and images.size:
+        single = images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4)
+    else:
+        single = isinstance(images, str | bytes | os.PathLike | Image.Image)
+    if single:
+        raise FerjaxError(remedy)
 
 
 def _checked_box(box: Sequence[float], width: int, height: int) -> Box:
@@ -161,7 +186,9 @@ def _checked_box(box: Sequence[float], width: int, height: int) -> Box:
     )
 
 
-def _checked_crop(crop: np.ndarray) -> np.ndarray:
-    if crop.ndim < 2 or min(crop.shape[:2]) < 4:
-        raise FerjaxError("`classify` takes a batch, [n, height, width]. For one crop, pass [crop].")
-    return crop if crop.shape == (FACE_SIZE, FACE_SIZE) and crop.dtype == np.uint8 else resize_crop(read_image(crop))
+def _checked_crop(crop: np.ndarray | Image.Image) -> np.ndarray:
+    pixels = read_image(crop) if isinstance(crop, Image.Image) else np.asarray(crop)
+    if pixels.ndim < 2 or min(pixels.shape[:2]) <= 4:
+        raise FerjaxError(f"`classify` takes a batch of crops, each [height, width], but one is {list(pixels.shape)}.")
+    ready = pixels.shape == (FACE_SIZE, FACE_SIZE) and pixels.dtype == np.uint8
+    return pixels if ready else resize_crop(read_image(pixels))

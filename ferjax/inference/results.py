@@ -36,12 +36,13 @@ class Result:
 
     source: str
     faces: list[Face]
-    frame: int | None = None  # from 0; for a CSV of pixels, the data row
-    time: float | None = None  # seconds into the video
+    frame: int | None = None  # from 0; also the page of an image, or the data row of a CSV of pixels
+    time: float | None = None  # seconds into the video or animation
     error: str | None = None
+    detector: str | None = None  # "yunet" or "cascade"; None where no face was searched for
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {"source": self.source, "frame": self.frame, "time": self.time}
+        fields = {"source": self.source, "frame": self.frame, "time": self.time, "detector": self.detector}
         return (
             fields | {"faces": [face.to_dict() for face in self.faces]} | ({"error": self.error} if self.error else {})
         )

@@ -1,16 +1,21 @@
 """The files that a list of files and folders stands for."""
 
+import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from pathlib import Path
 
 from ferjax.errors import FerjaxError
 from ferjax.inference.images import IMAGE_SUFFIXES
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
-)
+logger = logging.getLogger(__name__)
+
+_VIDEO_SUFFIXES = """
+    .264 .265 .3g2 .3gp .asf .avi .divx .dv .f4v .flv .h264 .h265 .hevc .ivf .m1v .m2t .m2ts .m2v .m4v .mjpeg .mjpg .mkv
+    .mov .mp4 .mpe .mpeg .mpg .mts .mxf .ogm .ogv .qt .rm .rmvb .tod .ts .vob .webm .wmv .wtv .y4m
+"""
+VIDEO_SUFFIXES = frozenset(_VIDEO_SUFFIXES.split())
 PIXEL_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".gz", ".tgz", ".zip"})
 
 
@@ -27,26 +32,55 @@ def kind_of(path: Path) -> Kind:
     )
 
 
-def find_files(inputs: Sequence[Path]) -> list[Path]:
-    """Each file once: those named, and the photos and videos at any depth in the folders named, by name."""
-    files: list[Path] = []
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device, which can be read only once and may keep its reader waiting."""
+    return os.path.exists(path) and not (path.is_file() or path.is_dir())  # noqa: PTH110 - it never raises
+
+
+def place_of(path: Path) -> Path:
+    """Where a file lies, however its path is spelt. A link to a file keeps its own name."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def find_files(inputs: Sequence[Path], is_own: Callable[[Path], bool] = lambda _: False) -> list[Path]:
+    """Each file once: those named, and the photos and videos at any depth in the folders named, by name.
+
+    Whatever else the folders hold is counted in the log, unless it `is_own` output.
+    """
+    files: dict[Path, Path] = {}
+    others: list[Path] = []
     for path in inputs:
-        found = list(_search(path, set())) if path.is_dir() else [path]
+        found = [] if path.is_dir() else [path]
+        for entry in _search(path, set()) if path.is_dir() else ():
+            if not is_own(entry):
+                (found if _is_readable_kind(entry) else others).append(entry)
         if not found:
             raise FerjaxError(f"{path} holds no photos or videos.")
-        files += found
-    return list(dict.fromkeys(files))
+        for file in found:
+            files.setdefault(place_of(file), file)
+    if others := [other for other in dict.fromkeys(others) if place_of(other) not in files]:
+        some = ", ".join(repr(str(other)) for other in others[:3]) + (", ..." if len(others) > 3 else "")
+        logger.info("Passed over %d that are hidden, or are not files of a photo or a video: %s", len(others), some)
+    return list(files.values())
+
+
+def _is_readable_kind(path: Path) -> bool:
+    named = path.suffix.lower() in IMAGE_SUFFIXES or kind_of(path) is Kind.VIDEO
+    return not path.name.startswith(".") and ((named and not is_stream(path)) or os.path.isdir(path))  # noqa: PTH112
 
 
 def _search(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Every entry at any depth. A folder stands for itself if it is hidden, or closed to us, which is then an error."""
     if folder.resolve() in visited:  # by way of a link
         return
     visited.add(folder.resolve())
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        path = folder / entry.name
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            yield from _search(path, visited)
-        elif path.suffix.lower() in IMAGE_SUFFIXES or kind_of(path) is Kind.VIDEO:
-            yield path
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except PermissionError:
+        yield folder
+        return
+    for entry in entries:
+        if os.path.isdir(entry) and not entry.name.startswith("."):  # noqa: PTH112
+            yield from _search(folder / entry.name, visited)
+        else:
+            yield folder / entry.name

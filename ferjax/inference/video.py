@@ -1,4 +1,4 @@
-"""Frames from a video file or a camera, upright and with their true times; and frames to a file."""
+"""Frames from a video file or a camera, upright and with their true times."""
 
 import itertools
 import math
@@ -6,9 +6,8 @@ import re
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -20,9 +19,6 @@ from av.video.reformatter import VideoReformatter
 from ferjax.errors import FerjaxError
 from ferjax.inference.images import MAX_PIXELS, check_size
 
-_TICK = Fraction(1, 90_000)  # seconds; divides the frame times of all common rates
-_MP4_SOUND = ("aac", "mp3", "opus", "ac3")
-
 
 @dataclass(frozen=True, eq=False)
 class VideoFrame:
@@ -32,18 +28,23 @@ class VideoFrame:
 
 
 def read_frames(path: str | Path) -> Generator[VideoFrame, None, None]:
-    """Every frame as a player shows it: turned by the rotation tag, and stretched if its pixels are not square."""
-    with _opened(path) as (container, stream):
+    """Every frame as a player shows it: at its own size, turned by the rotation tag, and with square pixels."""
+    with opened(path) as (container, stream):
         stream.thread_type = "AUTO"
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        width, height = round(stream.width * (stream.sample_aspect_ratio or 1)), stream.height
-        check_size(width, height, str(path))
+        check_size(stream.width, stream.height, str(path))
+        first_aspect = stream.codec_context.sample_aspect_ratio
         converter = VideoReformatter()
         count, end = 0, 0.0
         try:
             for frame, seconds, duration in _timed(container, stream):
+                # The container's word on the pixels' shape holds until the pictures themselves change theirs.
+                aspect = stream.codec_context.sample_aspect_ratio
+                aspect = aspect if first_aspect and aspect != first_aspect else stream.sample_aspect_ratio
+                width = max(round(frame.width * (aspect or 1)), 1)
+                check_size(width, frame.height, str(path))
                 pixels = np.rot90(
-                    converter.reformat(frame, width, height, "rgb24").to_ndarray(), round(frame.rotation / 90)
+                    converter.reformat(frame, width, frame.height, "rgb24").to_ndarray(), round(frame.rotation / 90)
                 )
                 yield VideoFrame(count, round(seconds, 6), np.ascontiguousarray(pixels))
                 count, end = count + 1, seconds + duration
@@ -61,7 +62,7 @@ def _promised_seconds(container: InputContainer, stream: av.VideoStream, frames:
         return float((stream.duration or 0) * (stream.time_base or 0))
     if tag := re.fullmatch(r"(\d+):(\d+):(\d+(\.\d+)?)", stream.metadata.get("DURATION", "")):  # Matroska
         tagged = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
-        return min(tagged, (container.duration or 0) / av.time_base) - _origin(container)
+        return min(tagged, (container.duration or 0) / av.time_base) - origin_of(container)
     return 0
 
 
@@ -70,26 +71,30 @@ def _timed(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[
     tick, usual = float(stream.time_base or 0), float(1 / (stream.guessed_rate or 25))
     # AVI keeps only the times of decoding, which run ahead by a fixed delay.
     by_decoding = container.format.name == "avi"
-    origin = None if by_decoding else _origin(container)
-    end = 0.0
+    origin = None if by_decoding else origin_of(container)
+    # Where two such recordings are joined, the timestamps start again and a player's clock goes on.
+    joinable = container.format.flags & av.format.Flags.ts_discont.value
+    start, end = -math.inf, 0.0
     for frame in container.decode(stream):
         if (stamp := frame.dts if by_decoding else frame.pts) is None:
             start = end
         else:
             origin = stamp * tick if origin is None else origin
+            if joinable and stamp * tick - origin <= start:
+                origin = stamp * tick - end
             start = stamp * tick - origin
         end = start + ((frame.duration or 0) * tick or usual)
         yield frame, start, end - start
 
 
-def _origin(container: InputContainer) -> float:
+def origin_of(container: InputContainer) -> float:
     """The timestamp, in seconds, that a player shows as zero."""
     return max(container.start_time or 0, 0) / av.time_base
 
 
 def count_frames(path: str | Path) -> int | None:
     """How many frames the file holds, found without decoding it; None if it is absent, damaged or cut short."""
-    with suppress(FerjaxError), _opened(path) as (container, stream):
+    with suppress(FerjaxError), opened(path) as (container, stream):
         shown = Counter(not packet.is_discard for packet in container.demux(stream) if packet.size)
         return shown[True] if shown.total() >= stream.frames else None
     return None
@@ -97,12 +102,18 @@ def count_frames(path: str | Path) -> int | None:
 
 def listed_frames(path: str | Path) -> int | None:
     """How many frames the file's header lists, if it does."""
-    with _opened(path) as (_, stream):
+    with opened(path) as (_, stream):
         return stream.frames or None
 
 
+def comment_in(path: Path) -> str:
+    with suppress(FerjaxError), opened(path) as (container, _):
+        return container.metadata.get("comment", "")
+    return ""
+
+
 @contextmanager
-def _opened(path: str | Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def opened(path: str | Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # Files only: FFmpeg would also follow a playlist to the network.
         options = {"protocol_whitelist": "file"}
@@ -130,48 +141,3 @@ def read_camera(number: int) -> Generator[VideoFrame, None, None]:
             yield VideoFrame(index, round(now - start, 6), cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
     finally:
         camera.release()
-
-
-class VideoWriter:
-    """H.264 in MP4, each frame at its own time. The sound of `original` is copied, if MP4 can hold it."""
-
-    def __init__(self, path: Path, width: int, height: int, original: Path | None = None) -> None:
-        self._container = av.open(f"file:{path}", "w", format="mp4")
-        self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
-        self._stream.width, self._stream.height = width + width % 2, height + height % 2  # as its colour needs
-        self._stream.time_base = self._stream.codec_context.time_base = _TICK
-        self._tick = -1
-        self._sound = self._copy_sound(original)
-        self._heard = next(self._sound, math.inf)
-
-    def write(self, seconds: float, rgb: np.ndarray) -> None:
-        frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
-        self._tick = max(round(seconds / _TICK), self._tick + 1)
-        frame.pts, frame.time_base = self._tick, _TICK
-        self._container.mux(self._stream.encode(frame))
-        while self._heard < seconds + 0.1:
-            self._heard = next(self._sound, math.inf)
-
-    def close(self) -> None:
-        with self._container, closing(self._sound):
-            self._container.mux(self._stream.encode())
-
-    def _copy_sound(self, original: Path | None) -> Generator[float, None, None]:
-        """Yields the time of each packet, and copies it when resumed. Damaged sound ends the sound only."""
-        if original is None:
-            return
-        with suppress(FerjaxError), _opened(original) as (source, _):
-            sound = source.streams.best("audio")
-            if (
-                sound is None
-                or sound.codec_context is None
-                or sound.codec_context.codec.canonical_name not in _MP4_SOUND
-            ):
-                return
-            copy = self._container.add_stream_from_template(sound)
-            for packet in source.demux(sound):
-                if packet.dts is not None and packet.time_base:
-                    packet.pts = packet.dts = packet.dts - round(_origin(source) / packet.time_base)
-                    yield float(packet.dts * packet.time_base)
-                    packet.stream = copy
-                    self._container.mux(packet)

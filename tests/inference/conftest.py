@@ -44,7 +44,7 @@ class Scenes:
             if rotation:
                 stream.set_display_rotation(rotation)
             if sound:
-                audio = container.add_stream("aac", rate=8000, layout="mono")
+                audio = container.add_stream("aac" if sound is True else sound, rate=8000, layout="mono")
                 silence = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
                 silence.sample_rate, silence.pts = 8000, 0
                 container.mux(audio.encode(silence) + audio.encode())

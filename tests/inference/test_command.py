@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import filelock
 import numpy as np
 import pytest
@@ -86,6 +87,91 @@ def test_kaggles_unlabelled_csv(predict, make_model):
     np.testing.assert_allclose(found, make_model()[1](crops), atol=1e-5)
 
 
+def test_labels_are_no_concern_of_prediction(predict):
+    face = " ".join(["7"] * 48 * 48)
+    Path("mine.csv").write_text(f"emotion,pixels,Usage\n,{face},\n99,{face},later\nsleepy,{face}\n")
+    status, output, _ = predict("mine.csv", "--format", "jsonl")
+    assert (status, [line["frame"] for line in records(output)]) == (0, [0, 1, 2])
+
+
+def test_results_name_their_detector(predict, album, either_detector):
+    name, words = either_detector.detector.name, ["album/empty.png", "album/film.mp4"]
+    assert {line["detector"] for line in records(predict(*words, "--format", "jsonl")[1])} == {name}
+    assert {row["detector"] for row in csv.DictReader(io.StringIO(predict(*words, "--format", "csv")[1]))} == {name}
+    assert all(name in line for line in predict(*words)[1].splitlines()[1:])
+    assert {line["detector"] for line in records(predict(*words, "--cropped", "--format", "jsonl")[1])} == {None}
+
+
+def test_an_empty_scene_is_not_blamed_on_tight_crops(predict, scenes, either_detector):
+    save("scene.png", scenes.frame())
+    errors = predict("scene.png")[2]
+    assert ("No face" in errors, "--cropped" in errors) == (True, False)
+    assert ("ferjax fetch detector" in errors) == (either_detector.detector.name == "cascade")
+
+
+@posix
+def test_what_a_folder_holds_is_read_or_counted(predict, album, scenes):
+    Path("album/camcorder.M2TS").write_bytes(scenes.video(Path("clip.ts"), [scenes.head] * 2).read_bytes())
+    os.mkfifo("album/pipe.mp4")
+    for _ in range(2):  # its own output is no stray
+        status, _, errors = predict(album, "--cropped", "--out", "album/out.jsonl", "--annotate", album)
+        assert (status, "Passed over 4 " in errors, "notes.txt" in errors) == (0, True, True)
+    assert sum("M2TS" in line["source"] for line in records(Path("album/out.jsonl").read_text())) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "step"), [("a.tif", None), ("a.heic", None), ("a.gif", 0.1), ("a.webp", 0.1), ("a.png", 0.1)]
+)
+def test_every_page_and_frame_has_a_result(predict, scenes, name, step):
+    empty, face = Image.new("RGB", (180, 180), "grey"), Image.fromarray(scenes.head)
+    empty.save(name, save_all=True, append_images=[face, empty], duration=100)
+    words = [name, "--out", "out.jsonl", "--annotate", "seen"]
+    assert predict(*words)[0] == 0
+    whole = Path("out.jsonl").read_text()
+    found = [(line["frame"], line["time"], len(line["faces"])) for line in records(whole)]
+    assert found == [(page, step and page * step, page == 1) for page in range(3)]
+    assert len(list(Path("seen").iterdir())) == 3
+    Path("out.jsonl").write_text(whole.splitlines(keepends=True)[0])
+    assert (predict(*words)[0], Path("out.jsonl").read_text()) == (0, whole)
+
+
+@pytest.mark.parametrize("alone_it_fits", [False, True])
+def test_a_photo_too_large_for_memory_loses_no_other(predict, monkeypatch, alone_it_fits):
+    for number in range(12):
+        save(f"many/{number:02}.png", np.zeros((99 if number == 3 else 9,) * 2, np.uint8))
+    examine, tries = Pipeline.examine, []
+
+    def greedy(self, source, page, **options):
+        if len(page.pixels) == 99 and not (alone_it_fits and tries):
+            tries.append(source)
+            cv2.resize(page.pixels, (2**27, 2**27))
+        return examine(self, source, page, **options)
+
+    monkeypatch.setattr(Pipeline, "examine", greedy)
+    status, output, errors = predict("many", "--cropped", "--format", "jsonl")
+    assert [len(line["faces"]) for line in records(output)] == [alone_it_fits or number != 3 for number in range(12)]
+    assert (status, "03.png: does not fit in memory" in errors) == (not alone_it_fits,) * 2
+
+
+@posix
+def test_a_named_pipe_is_read_once(start, scenes, tmp_path):
+    content = scenes.video(tmp_path / "clip.ts", [scenes.head] * 5).read_bytes()
+    os.mkfifo(pipe := tmp_path / "pipe.ts")
+    process = start("predict", pipe, "--cropped", "--out", tmp_path / "out.jsonl", "--annotate", tmp_path / "seen")
+    pipe.write_bytes(content)
+    assert (process.wait(120), len(records((tmp_path / "out.jsonl").read_text()))) == (0, 5)
+
+
+@posix
+@pytest.mark.parametrize("name", ["pipe.ts", "pipe.jpg"])
+def test_a_silent_pipe_does_not_outlast_sigterm(start, tmp_path, name):
+    os.mkfifo(tmp_path / name)
+    process = start("predict", tmp_path / name, "--cropped")
+    with (tmp_path / name).open("wb"):  # returns once the command has opened the other end
+        process.terminate()
+        assert process.wait(120) == 130
+
+
 def test_one_corrupt_file_in_a_thousand(predict):
     save("many/000.png", np.zeros((8, 8), np.uint8))
     for number in range(1, 1000):
@@ -124,7 +210,7 @@ def test_awkward_names_stay_text(predict, make_model, scenes):
     assert predict(*words, "--out", "out.csv")[0] == 0
     first = Path("out.csv").read_bytes()
     header, *rows = csv.reader(io.StringIO(first.decode(), newline=""))
-    assert header[11:-1] == ["'=1+1", *names[1:]]
+    assert header[11:] == ["'=1+1", *names[1:], "error", "detector"]
     assert [row[0] for row in rows[:-2]] == ["'=1+1.png", *files[1:]]
     assert (predict(*words, "--out", "out.csv")[0], Path("out.csv").read_bytes()) == (0, first)
     assert len(predict(*words)[1].splitlines()) == 1 + len(rows)
@@ -165,6 +251,21 @@ def test_annotations_never_replace_an_original_or_become_input(predict, album):
     assert [frame.time for frame in read_frames("album/film.annotated.mp4")] == [0, 0.04, 0.08, 0.12]
 
 
+@pytest.mark.parametrize(("name", "copy"), [("a.jpg", "jpg"), ("a.png", "png"), ("a.mp4", "mp4")])
+def test_a_copy_replaces_only_a_copy_of_the_same_file(predict, scenes, name, copy):
+    for folder, side in (("first", 64), ("second", 96)):
+        Path(folder).mkdir()
+        pixels = scenes.head[:side, :side]
+        scenes.video(Path(folder, name), [pixels] * 2) if copy == "mp4" else save(Path(folder, name), pixels)
+    Path("seen").mkdir()
+    Path(f"seen/a.annotated.{copy}").write_text("someone else's")
+    for folder in ("first", "second", Path("first").absolute(), "second"):
+        assert predict(folder, "--cropped", "--annotate", "seen")[0] == 0
+    assert Path(f"seen/a.annotated.{copy}").read_text() == "someone else's"
+    copies = sorted(Path("seen").glob("a-*.annotated.*"))
+    assert [len(next(read_frames(path)).pixels) for path in copies] == [64, 96]
+
+
 @pytest.mark.parametrize("out", ["out.jsonl", "out.csv"])
 def test_a_job_cut_anywhere_continues_to_the_same_file(predict, album, out):
     predict(album, "--out", out)
@@ -178,10 +279,10 @@ def test_a_job_cut_anywhere_continues_to_the_same_file(predict, album, out):
 def test_only_new_changed_and_failed_files_are_done_again(predict, album, scenes, monkeypatch):
     Path("album/broken.png").write_text("not yet")
     assert predict(album, "--out", "out.jsonl")[0] == 1
-    os.utime("out.jsonl", (time.time() + 50,) * 2)
     for name in ("broken.png", "new.png", "empty.png"):
         save(f"album/{name}", scenes.head)
-    os.utime("album/empty.png", (time.time() + 99,) * 2)
+    os.utime("album/empty.png", (0, 0))
+    os.utime("album/a.png", (time.time() + 99,) * 2)
     calls, classify = [], Pipeline.classify
     monkeypatch.setattr(Pipeline, "classify", lambda self, crops: calls.append(1) or classify(self, crops))
     assert predict(album, "--out", "out.jsonl")[0] == 0

@@ -1,6 +1,7 @@
 import http.server
 import logging
 import math
+import shutil
 import threading
 import time
 
@@ -12,7 +13,12 @@ from PIL import Image
 
 import ferjax
 from ferjax import FerjaxError
+from ferjax.cli import main
+from ferjax.data import downloads
+from ferjax.data.sources import find_local
+from ferjax.files import cache_directory
 from ferjax.inference import detection
+from ferjax.inference.cascade import Cascade
 from ferjax.inference.cropping import EYE_DISTANCE, EYE_HEIGHT, largest_face
 from ferjax.inference.geometry import Square, cut
 
@@ -139,7 +145,56 @@ def test_min_face_both_finds_and_leaves_out_small_faces(yunet, model, scenes):
     assert [len(ferjax.Recognizer(model, min_face=side)(photo)) for side in (24, 100, 900)] == [2, 1, 0]
 
 
-def test_real_photos_have_the_faces_that_their_names_say(yunet, real_data, recognizer):
+def test_a_large_face_does_not_hide_small_ones(yunet, recognizer, scenes):
+    photo = scenes.frame((700, 900, 600), size=(3000, 2000))
+    for x, side in ((1600, 48), (2400, 36)):
+        photo[300:400, x : x + 100] = scenes.frame((50, 50, side), size=(100, 100))
+    assert len(recognizer(photo)) == 3
+    assert len(recognizer.follower()(photo, 0)) == 3
+
+
+def test_min_face_keeps_the_faces_of_just_that_size(yunet, model, scenes):
+    photo = np.hstack([scenes.frame((50 + step / 4, 50, 48), size=(100, 100)) for step in range(4)])
+    largest = max(face.box[2] for face in ferjax.Recognizer(model)(photo))
+    assert [len(ferjax.Recognizer(model, min_face=round(largest * by))(photo)) for by in (1.06, 1.4)] == [4, 0]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_photo_on_its_side_or_upside_down_has_the_upright_faces(either_detector, scenes, turns):
+    photo = scenes.frame((80, 90, 70), (230, 100, 100), size=(320, 200))
+    upright, turned = either_detector(photo), either_detector(np.rot90(photo, turns))
+    for face, other in zip(upright, sorted(turned, key=lambda face: face.box[2]), strict=True):
+        assert other.probabilities == pytest.approx(face.probabilities, abs=0.01)
+        mask = np.zeros(photo.shape[:2], bool)
+        mask[face.box[1] : face.box[1] + face.box[3], face.box[0] : face.box[0] + face.box[2]] = True
+        assert math.dist(centre(other), np.argwhere(np.rot90(mask, turns)).mean(axis=0)[::-1]) < 2
+    crop = largest_face(np.rot90(photo, turns), either_detector.detector)
+    assert np.abs(crop.astype(int) - largest_face(photo, either_detector.detector)).mean() < 2
+
+
+def test_someone_upside_down_among_upright_people(yunet, recognizer, scenes):
+    head = scenes.frame((100, 100, 100), size=(200, 200))
+    faces = recognizer.detector.detect(np.hstack([head, np.rot90(head, 2), head]))
+    assert [face.square.turns for face in faces] == [0, 2, 0]
+
+
+@pytest.mark.parametrize("place", [(-6, 135), (486, 135), (380, 276)])
+def test_half_a_face_at_the_edge_of_a_group(yunet, recognizer, scenes, place):
+    photo = scenes.frame((240, 130, 90), (*place, 120))
+    assert len(recognizer(photo)) == 2
+    follow = recognizer.follower()
+    assert [[face.track for face in follow(photo, time)] for time in (0, 0.04, 0.08)] == [[1, 2]] * 3
+
+
+@pytest.mark.parametrize("degrees", [-22, 22])
+def test_the_cascade_finds_a_tilted_face_at_the_edge(scenes, degrees):
+    tilted = np.asarray(Image.fromarray(scenes.portrait).rotate(degrees, Image.Resampling.BICUBIC, center=scenes.nose))
+    (found,) = Cascade().detect(tilted[:220, 184:400])
+    assert math.dist((found.square.x + 184, found.square.y), scenes.nose) < 12
+
+
+def test_real_photos_have_the_faces_that_their_names_say(real_data, either_detector):
+    recognizer = either_detector
     numbers = {"no": 0, "one": 1, "two": 2, "five": 5}
     photos = sorted((real_data / "photos").iterdir())
     assert [len(recognizer(photo)) for photo in photos] == [numbers[photo.name.split("_")[0]] for photo in photos]
@@ -199,6 +254,40 @@ def test_the_cascade_serves_with_one_line_and_no_long_wait(hub, tmp_path, monkey
     assert len(hub.warnings) == 1
     assert "cascade" in hub.warnings[0]
     assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_a_cache_that_cannot_be_written_costs_no_faces(yunet, hub, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("FERJAX_CACHE", str(tmp_path / "file" / "cache"))
+    hub.content = yunet.read_bytes()
+    assert detection.load_detector().name == "yunet"
+
+
+def test_what_is_fetched_serves_offline(yunet, hub, tmp_path, monkeypatch, capsys):
+    def download(name):
+        (path := cache_directory("downloads") / name).touch()
+        return path
+
+    monkeypatch.delenv("FERJAX_DATA", raising=False)
+    monkeypatch.setattr(downloads, "fer2013", lambda: download("fer2013.csv"))
+    monkeypatch.setattr(downloads, "ferplus", lambda: download("fer2013new.csv"))
+    hub.content = yunet.read_bytes()
+    assert main(["fetch"]) == 0
+    assert [line.partition(":")[0] for line in capsys.readouterr().out.splitlines()] == [
+        "detector",
+        "fer2013",
+        "ferplus",
+    ]
+    monkeypatch.setenv("FERJAX_CACHE", str(shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name}-copy"))))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert (detection.load_detector().name, len(hub.requests)) == ("yunet", 1)
+    assert find_local("ferplus").name == "fer2013new.csv"
+
+
+def test_a_fetch_that_fails_says_so(hub, capsys):
+    hub.content = b"another file"
+    assert (main(["fetch", "detector"]), "wrong checksum" in capsys.readouterr().err) == (1, True)
+    assert (main(["fetch", "detecter"]), "Did you mean 'detector'" in capsys.readouterr().err) == (1, True)
 
 
 def test_offline_means_no_request(hub, monkeypatch):

@@ -34,6 +34,49 @@ def test_floats_or_a_lone_crop_are_an_error(recognizer, crops):
         recognizer.classify(crops)
 
 
+@pytest.mark.parametrize(
+    "one",
+    [CROPS[0], np.dstack([CROPS[0]] * 3), np.dstack([CROPS[0]] * 4), Image.fromarray(CROPS[0]), "a.jpg", b"bytes"],
+    ids=range(6),
+)
+def test_one_image_is_never_taken_for_many(recognizer, one):
+    for call in (recognizer.images, recognizer.classify):
+        with pytest.raises(FerjaxError, match="For one"):
+            call(one)
+
+
+def test_a_stack_of_images_is_many_but_the_rows_of_one_are_not(recognizer):
+    for stack in (CROPS[:2], np.stack([CROPS[:2]] * 3, axis=-1)):
+        assert [len(result.faces) for result in recognizer.images(stack, cropped=True)] == [1, 1]
+        with pytest.raises(FerjaxError, match="shape"):
+            recognizer(stack)
+    assert all("shape" in result.error for result in recognizer.images(list(np.dstack([CROPS[0]] * 3))))
+
+
+def test_classify_reads_a_palette_as_its_colours(recognizer):
+    inverted = Image.fromarray(255 - CROPS[0]).convert("P")
+    inverted.putpalette([shade for shade in range(255, -1, -1) for _ in range(3)])
+    np.testing.assert_allclose(recognizer.classify([inverted]), recognizer.classify(CROPS[:1]), atol=1e-6)
+
+
+@pytest.mark.parametrize("crops", [CROPS / 255, CROPS[0], CROPS[:8].reshape(2, 96, 96), CROPS[:, None]], ids=range(4))
+def test_an_exported_model_takes_only_a_batch_of_its_own_size(model, crops):
+    with pytest.raises(FerjaxError, match=r"uint8 \[n, 48, 48\]"):
+        OnnxModel(model).classify(crops)
+
+
+def test_no_page_stands_for_the_others(recognizer, scenes, tmp_path):
+    path, face = tmp_path / "scan.tif", Image.fromarray(scenes.head)
+    Image.new("RGB", (60, 40)).save(path, save_all=True, append_images=[face])
+    assert [(result.frame, len(result.faces)) for result in recognizer.images([path])] == [(0, 0), (1, 1)]
+    with pytest.raises(FerjaxError, match=r"scan\.tif: has several pages"):
+        recognizer(path)
+    preview = face.reduce(4)
+    preview.encoderinfo = {"tiffinfo": {254: 1}}
+    face.save(path, save_all=True, append_images=[preview])
+    assert recognizer(path) == recognizer(face)
+
+
 def test_supplied_boxes_and_crops_need_no_detector(model, scenes, monkeypatch):
     monkeypatch.setenv("FERJAX_DETECTOR", "absent.onnx")
     recognizer, crop = ferjax.Recognizer(model), scenes.portrait[68:164, 176:272]
@@ -68,7 +111,7 @@ def test_results_are_plain(recognizer, scenes):
     (result,) = recognizer.images([scenes.portrait])
     fields = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert fields == result.to_dict()
-    assert list(fields) == ["source", "frame", "time", "faces"]
+    assert list(fields) == ["source", "frame", "time", "detector", "faces"]
     (face,) = fields["faces"]
     assert face["probabilities"][face["label"]] == max(face["probabilities"].values())
     assert sum(face["probabilities"].values()) == pytest.approx(1, abs=1e-5)

@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,7 +19,8 @@ from ferjax.inference import images
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.results import Face
 from ferjax.inference.timeline import Timeline
-from ferjax.inference.video import VideoWriter, read_frames
+from ferjax.inference.video import read_frames
+from ferjax.inference.video_writer import VideoWriter
 
 RAMP = [np.full((48, 64, 3), 10 * index, np.uint8) for index in range(20)]
 UNEVEN = [0, *itertools.accumulate([0.02, 0.1, 0.033, 0.5] * 5)][:20]
@@ -100,12 +102,74 @@ def test_a_written_video_keeps_uneven_times_and_takes_odd_sizes(tmp_path):
         assert [frame.time for frame in container.decode(video=0)] == pytest.approx(UNEVEN, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["talk.mov", "talk.mkv", "talk.ts"])
-def test_an_annotated_video_keeps_the_sound(predict, scenes, tmp_path, name):
-    scenes.video(tmp_path / name, RAMP, sound=True)
+@pytest.mark.parametrize(
+    ("name", "sound"),
+    [("talk.mov", True), ("talk.mkv", True), ("talk.ts", True), ("raw.mov", "pcm_s16le"), ("a.mkv", "flac")],
+)
+def test_an_annotated_video_keeps_the_sound(predict, scenes, tmp_path, name, sound):
+    scenes.video(tmp_path / name, RAMP, sound=sound)
     assert predict(name, "--cropped", "--annotate", "seen")[0] == 0
     with av.open(next(tmp_path.glob("seen/*.mp4"))) as container:
-        assert 0.7 < sum(frame.samples for frame in container.decode(audio=0)) / 8000 < 1.2
+        assert 0.7 < sum(frame.samples / frame.rate for frame in container.decode(audio=0)) < 1.2
+
+
+def test_joined_recordings_keep_their_own_sizes_and_a_running_time(predict, scenes, tmp_path):
+    parts = [
+        scenes.video(tmp_path / "part.ts", [np.full((height, 64, 3), 200, np.uint8)] * 5).read_bytes()
+        for height in (48, 96)
+    ]
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    frames = list(read_frames(tmp_path / "joined.ts"))
+    assert [frame.pixels.shape[:2] for frame in frames] == [(48, 64)] * 5 + [(96, 64)] * 5
+    assert [frame.time for frame in frames] == pytest.approx([index / 25 for index in range(10)])
+    assert predict("joined.ts", "--annotate", "seen")[0] == 0
+    *_, last = read_frames(tmp_path / "seen/joined.ts.annotated.mp4")
+    assert np.count_nonzero(last.pixels[24, :, 0] > 100) == 32  # the rest is bars
+
+
+@pytest.fixture(scope="module")
+def strangers(scenes):
+    """Frames with one face each in the same place: hers, and three of scikit-image's from Labeled Faces in the Wild."""
+    frames = [scenes.frame((100, 90, 80), size=(200, 180)) for _ in range(4)]
+    for frame, face in zip(frames[1:], skimage.data.lfw_subset()[:3], strict=True):
+        frame[48:132, 58:142] = cv2.resize(face * 255, (84, 84), interpolation=cv2.INTER_CUBIC).clip(0, 255)[..., None]
+    return frames
+
+
+@pytest.mark.parametrize("gap", [0, 3])
+def test_people_who_follow_one_another_share_no_number_and_no_average(either_detector, model, strangers, gap):
+    smooth, raw = (ferjax.Recognizer(model, smoothing=seconds).follower() for seconds in (5, 0))
+    clock = itertools.count(0, 0.25)
+
+    def follow(frame, time):
+        return smooth(frame, time) + raw(frame, time)
+
+    for number, frame in enumerate(strangers, 1):
+        (first, unsmoothed), _, (last, _) = (follow(frame, next(clock)) for _ in range(3))
+        assert first.track == last.track == number
+        assert first.probabilities == unsmoothed.probabilities
+        for _ in range(gap):
+            follow(np.full_like(frame, 120), next(clock))
+
+
+def test_a_dissolve_ends_a_number(yunet, recognizer, strangers):
+    follow = recognizer.follower()
+    frames = (cv2.addWeighted(strangers[0], 1 - share, strangers[1], share, 0) for share in np.linspace(0, 1, 26))
+    numbers = [face.track for index, frame in enumerate(frames) for face in follow(frame, index / 25)]
+    assert numbers[0] == numbers[5] != numbers[-1]
+
+
+def test_a_hand_before_half_a_face_does_not(yunet, recognizer, strangers):
+    follow, hidden = recognizer.follower(), cv2.circle(strangers[0].copy(), (60, 110), 36, (200, 150, 120), cv2.FILLED)
+    story = [strangers[0]] * 8 + [hidden] * 3 + [strangers[0]] * 2
+    assert {face.track for index, frame in enumerate(story) for face in follow(frame, index / 25)} == {1}
+
+
+def test_a_video_on_its_side_is_followed_upright(yunet, recognizer, strangers):
+    upright, turned = recognizer.follower(), recognizer.follower()
+    for time in (0, 0.1, 0.2, 0.3):
+        (face,), (other,) = upright(strangers[0], time), turned(np.rot90(strangers[0]), time)
+        assert (other.track, other.probabilities) == (1, pytest.approx(face.probabilities, abs=0.01))
 
 
 def test_frames_without_a_face_are_accounted_for(either_detector, scenes, tmp_path):
