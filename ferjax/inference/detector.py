@@ -14,7 +14,7 @@ GREY = 128  # stands in for what lies past the image's edge, in a second try at 
 
 _FIRST_SCAN = 640 * 360  # pixels
 _LEVELS_FOR_NOTHING = 2  # finer scans before an image is taken to have no face
-_FINE_SCALE = 0.4  # the least at which a thorough search scans, whatever it has found
+_FINE_SCALE = 0.33  # the least at which a thorough search scans, whatever it has found
 _EDGE_SCALE = 0.7  # of the first scan's
 _MARGIN = 24  # pixels of grey around a scan for faces that the edge cuts
 _MOST_DOUBTS = 4  # faces of one image that are tried the other ways up
@@ -114,7 +114,8 @@ class Detector(ABC):
 
     def _search_other_ways(self, rgb: np.ndarray) -> list[Detection]:
         """Some of the clear faces that lie on their side or upside down."""
-        for scale in _scales(rgb)[:-1][:_LEVELS_FOR_NOTHING]:
+        scales = _scales(rgb)
+        for scale in scales[: 2 if len(scales) > 3 else 1]:  # three of these cost less than the finest upright scan
             candidates = (square for turns in (1, 2, 3) for square in _candidates(self.scan, rgb, scale, turns))
             faces = filter(None, (self.confirm(rgb, candidate) for candidate in candidates))
             if clear := [face for face in faces if face.score >= self.sure]:

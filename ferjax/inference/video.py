@@ -73,7 +73,7 @@ def _timed(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[
     by_decoding = container.format.name == "avi"
     origin = None if by_decoding else origin_of(container)
     # Where two such recordings are joined, the timestamps start again and a player's clock goes on.
-    joinable = container.format.flags & av.format.Flags.ts_discont.value
+    joinable = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
     start, end = -math.inf, 0.0
     for frame in container.decode(stream):
         if (stamp := frame.dts if by_decoding else frame.pts) is None:

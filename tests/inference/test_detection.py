@@ -178,7 +178,7 @@ def test_someone_upside_down_among_upright_people(yunet, recognizer, scenes):
     assert [face.square.turns for face in faces] == [0, 2, 0]
 
 
-@pytest.mark.parametrize("place", [(-6, 135), (486, 135), (380, 276)])
+@pytest.mark.parametrize("place", [(-18, 135), (498, 135), (380, 282)])
 def test_half_a_face_at_the_edge_of_a_group(yunet, recognizer, scenes, place):
     photo = scenes.frame((240, 130, 90), (*place, 120))
     assert len(recognizer(photo)) == 2
