@@ -110,10 +110,14 @@ def _part(by_folder: Part | None, file_name: str, has_validation: bool) -> Part:
 
 
 def _read_images(name: str, tags: dict[Path, Tag]) -> Dataset:
+    from ferjax.inference.images import count_pages
+
     files = list(tags)
     spread = np.random.default_rng(0).permutation(len(files))[:SAMPLE_SIZE]
     sample = (rgb for _, rgb in _decode({files[row]: tags[files[row]] for row in spread}))
-    return read_photos(name, _decode(tags), sample)
+    dataset = read_photos(name, _decode(tags), sample)
+    paged = [tag.origin for file, tag in tags.items() if count_pages(file) != 1]
+    return noting(dataset, *left_out("The later pages or frames of some files", paged))
 
 
 def _decode(tags: dict[Path, Tag]) -> Iterator[tuple[Tag, np.ndarray]]:

@@ -11,7 +11,7 @@ import gradio as gr
 from ferjax.demo import view
 from ferjax.errors import FerjaxError
 from ferjax.inference.annotation import Annotations
-from ferjax.inference.images import read_image
+from ferjax.inference.images import count_pages, read_image
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.sources import Kind, kind_of
 from ferjax.inference.video import read_frames
@@ -66,8 +66,9 @@ def _outcomes(pipeline: Pipeline, path: Path, scratch: Path) -> Generator[_Shown
             video, timeline = annotations.video_path(path), annotations.timeline_path(path)
             yield "", gr.Video(video, visible=True), gr.Image(timeline, visible=True)
         else:
-            rgb = read_image(path)
-            yield _text(view.render(rgb, pipeline(rgb)))
+            rgb, pages = read_image(path), count_pages(path)
+            note = "" if pages == 1 else f"This is the first of {pages} pages or frames. ferjax predict reads them all."
+            yield _text(view.render(rgb, pipeline(rgb)) + (note and view.message(note)))
     except FerjaxError as error:
         yield _text(view.message(str(error).replace(str(path), path.name)))
 

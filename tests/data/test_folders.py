@@ -55,6 +55,16 @@ def test_whatever_is_left_out_is_counted(faces, save, tmp_path):
     assert len(load(None, tmp_path)) == 3
 
 
+def test_later_pages_are_counted(faces, tmp_path):
+    first, second = map(Image.fromarray, faces.images[:2])
+    (tmp_path / "happy").mkdir()
+    for name in ("a.gif", "b.tif"):
+        first.save(tmp_path / "happy" / name, save_all=True, append_images=[second])
+    dataset = load(None, tmp_path)
+    np.testing.assert_array_equal(dataset.images, faces.images[[0, 0]])
+    assert dataset.notes == ("The later pages or frames of some files are left out (2): happy/a.gif, happy/b.tif",)
+
+
 def test_rarer_image_formats(faces, save, tmp_path):
     suffixes = ("jp2", "jpe", "pbm", "pnm", "tga")
     for image, suffix in zip(faces.images, suffixes, strict=False):

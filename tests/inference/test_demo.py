@@ -89,6 +89,7 @@ def test_camera_and_uploads_in_chromium(page, demo, scenes, tmp_path):
     pair = scenes.frame((120, 130, 90), (350, 130, 90))
     Image.fromarray(pair).save(tmp_path / "pair.heic")
     scenes.video(tmp_path / "pair.mp4", [pair] * 5)
+    Image.fromarray(pair).save(tmp_path / "pages.tif", save_all=True, append_images=[Image.fromarray(pair)])
     (tmp_path / "broken.jpg").write_text("not a photo")
 
     server, address, on_disk = demo()
@@ -115,6 +116,7 @@ def test_camera_and_uploads_in_chromium(page, demo, scenes, tmp_path):
     since_the_camera = len(requests)
     for name, sign in (
         ("pair.heic", "#uploaded .face:nth-child(2)"),
+        ("pages.tif", "#uploaded :text('first of 2 pages')"),
         ("broken.jpg", "#uploaded :text('broken.jpg: not an image')"),
         ("pair.mp4", "video[src*='annotated.mp4']"),
     ):
