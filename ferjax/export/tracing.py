@@ -157,7 +157,11 @@ def _slice_axis(node: Node, axis: int, start: int, limit: int) -> Node:
 
 
 def _unroll(inputs: list[Node], params: dict[str, Any]) -> list[Node]:
-    fixed, carried, length = params["num_consts"], params["num_carry"], params["length"]
+    if "ft_in" in params:  # from JAX 0.11 on
+        fixed, carried, _ = map(len, params["ft_in"].unpack())
+    else:
+        fixed, carried = params["num_consts"], params["num_carry"]
+    length = params["length"]
     if is_batched(length):
         return [Node("scan over the batch", (), (), np.dtype(np.float32))] * len(params["jaxpr"].out_avals)
     carry, rows = inputs[fixed : fixed + carried], {}
