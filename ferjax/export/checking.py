@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import FaceShape
 
 _TIES_AGREEMENT = 0.99
 _LARGEST_ERROR = {"float32": 1e-4, "float16": 0.05}
@@ -21,10 +21,16 @@ class Comparison:
     agreement: float  # the share of images that get the same label
 
 
-def extremes() -> np.ndarray:
-    """uint8 [4, 48, 48]: black, white and two ramps. They find divisions by zero, overflow and swapped axes."""
-    ramp = np.broadcast_to(np.linspace(0, 255, FACE_SIZE), (FACE_SIZE, FACE_SIZE))
-    return np.stack([np.zeros_like(ramp), np.full_like(ramp, 255), ramp, ramp.T]).astype(np.uint8)
+def extremes(shape: FaceShape) -> np.ndarray:
+    """uint8 [4, *shape.array]: black, white and two ramps, which in colour run from blue to red.
+
+    They find divisions by zero, overflow, and swapped axes or channels.
+    """
+    levels = np.linspace(0, 255, shape.size)
+    colours = np.stack([levels, levels / 2, 255 - levels], axis=-1)
+    ramp = np.broadcast_to(colours[:, : shape.channels], shape.pixels)
+    images = np.stack([np.zeros_like(ramp), np.full_like(ramp, 255), ramp, ramp.swapaxes(0, 1)])
+    return images.astype(np.uint8).reshape(-1, *shape.array)
 
 
 def compare(found: np.ndarray, expected: np.ndarray) -> Comparison:

@@ -1,4 +1,4 @@
-"""Core ML, by coremltools: a classifier with a greyscale image input."""
+"""Core ML, by coremltools: a classifier with a greyscale or RGB image input."""
 
 import sys
 from collections.abc import Callable, Hashable
@@ -13,8 +13,7 @@ from PIL import Image
 from ferjax import __version__
 from ferjax.export import coreml_program
 from ferjax.export.precision import Role, Step, roundable
-from ferjax.export.source import DESCRIPTION, INPUT, OUTPUT, Classify, Source
-from ferjax.manifest import FACE_SIZE
+from ferjax.export.source import INPUT, OUTPUT, Classify, Source
 
 LABEL = "label"
 
@@ -36,9 +35,8 @@ _BETWEEN = [
 
 
 def write(source: Source, path: Path) -> None:
-    image = ct.ImageType(
-        INPUT, shape=(1, FACE_SIZE, FACE_SIZE, 1), color_layout=ct.colorlayout.GRAYSCALE, channel_first=False
-    )
+    colours = ct.colorlayout.GRAYSCALE if source.shape.channels == 1 else ct.colorlayout.RGB
+    image = ct.ImageType(INPUT, shape=(1, *source.shape.pixels), color_layout=colours, channel_first=False)
     exact = source.precision == "float32"
     model = ct.convert(
         str(source.saved_model),
@@ -101,7 +99,7 @@ def _described(model: Any, source: Source) -> Any:
     spec = model.get_spec()
     ct.utils.rename_feature(spec, spec.description.predictedProbabilitiesName, OUTPUT)
     model = ct.models.MLModel(spec, weights_dir=model.weights_dir, skip_model_load=True)
-    model.short_description, model.version, model.license = DESCRIPTION, __version__, source.manifest.terms
+    model.short_description, model.version, model.license = source.description, __version__, source.manifest.terms
     model.author = "Exported by ferjax"
     model.input_description[INPUT] = "An upright face, tightly cropped"
     model.output_description[LABEL] = "The most likely class"

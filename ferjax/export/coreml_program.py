@@ -48,7 +48,8 @@ def load(path: Path) -> Classify:
             raise FerjaxError(f"Core ML's operation {operation.op_type} can only be checked on macOS.")
 
     def run(image: Array) -> Array:
-        values = constants | {pixels: image.astype(np.float32).reshape(pixels.shape)}
+        planes = np.atleast_3d(image).transpose(2, 0, 1)  # Core ML hands a program its image with channels first
+        values = constants | {pixels: planes.astype(np.float32).reshape(pixels.shape)}
         for step in steps:
             arguments = {
                 name: [values[each] for each in x] if isinstance(x, list | tuple) else values[x]

@@ -69,13 +69,15 @@ def export(
     out, formats = Path(out), list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
     _check_request(model, formats, out, precision)
     saved_model, modules = module_for("saved-model"), {name: module_for(name) for name in formats}
+    if "ios-app" in modules:
+        modules["ios-app"].require_fit(out / FORMATS["ios-app"].file, model.shape)
     samples = find_samples(model.manifest.trained_on, None if data is None else str(data))
     if precision == "int8" and "onnx" in formats:
         if not len(samples.calibration):
             raise FerjaxError(f"{data or model.manifest.trained_on} has no training images to calibrate int8 on.")
         logger.info("Calibrating on %d training images: %s.", len(samples.calibration), samples.origin)
     logger.info("Checking on black, white, two ramps and %d faces: %s.", len(samples.check), samples.origin)
-    images = np.concatenate([extremes(), samples.check])
+    images = np.concatenate([extremes(model.shape), samples.check])
     expected = _reference(model, images)
     results = []
     with _staging(out) as stage:
@@ -91,11 +93,10 @@ def export(
             if reason := fault(comparison, used, model.network.has_ties):
                 raise FerjaxError(f"The {used} {name} export failed its check: {reason}. Nothing was written.")
             results.append(Exported(name, out / path.name, used, _size(path), comparison))
+        if "onnx" in formats:  # the one export that `ferjax evaluate` reads
+            _put_learnt_in_place(model.learnt, stage, out)
         for result in results:
             _put_in_place(stage, out, result.format)
-        if "onnx" in formats and model.learnt is not None:  # the one export that `ferjax evaluate` reads
-            np.save(stage / learnt.EXPORT_FILE, model.learnt)
-            (stage / learnt.EXPORT_FILE).replace(out / learnt.EXPORT_FILE)
     return results
 
 
@@ -166,6 +167,14 @@ def _put_in_place(stage: Path, out: Path, name: str) -> None:
     if (out / file).is_dir():  # a folder cannot be renamed over another
         (out / file).rename(stage / f"earlier-{name}")
     (stage / file).replace(out / file)
+
+
+def _put_learnt_in_place(signatures: np.ndarray | None, stage: Path, out: Path) -> None:
+    if signatures is not None:
+        np.save(stage / learnt.EXPORT_FILE, signatures)
+        (stage / learnt.EXPORT_FILE).replace(out / learnt.EXPORT_FILE)
+    elif (out / FORMATS["onnx"].file).exists():  # what lies there is about the model that is being replaced
+        (out / learnt.EXPORT_FILE).unlink(missing_ok=True)
 
 
 def _size(path: Path) -> int:

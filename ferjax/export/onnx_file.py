@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import onnx
 import tensorflow as tf
 from onnx import helper
@@ -11,8 +10,8 @@ from tf2onnx import optimizer, tf_loader, tfonnx
 from ferjax import __version__
 from ferjax.export.onnx_layout import tidied
 from ferjax.export.onnx_rounding import quantize, store_weights_as_float16
-from ferjax.export.source import DESCRIPTION, INPUT, OUTPUT, Classify, Source, batches
-from ferjax.inference.onnx_model import OnnxModel, onnxruntime  # with its telemetry off
+from ferjax.export.source import INPUT, OUTPUT, Classify, Source, batches, in_batches
+from ferjax.inference.onnx_model import onnxruntime, open_session  # with its telemetry off
 
 _OPSET = 17
 _IR_VERSION = 8  # the one that came with this opset; a later one would only shut out older runtimes
@@ -21,7 +20,7 @@ _IR_VERSION = 8  # the one that came with this opset; a later one would only shu
 def write(source: Source, path: Path) -> None:
     model = tidied(_simplified(_converted(source.saved_model), path))
     if source.precision == "int8":
-        model = quantize(model, [{INPUT: batch} for batch in batches(source.calibration)], path)
+        model = quantize(model, ({INPUT: batch} for batch in batches(source.calibration)), path)
     if source.precision != "float32":
         store_weights_as_float16(model)
     _describe(model, source)
@@ -30,8 +29,8 @@ def write(source: Source, path: Path) -> None:
 
 
 def load(path: Path) -> Classify:
-    model = OnnxModel(path)
-    return lambda images: np.concatenate([model.classify(images[:1]), model.classify(images[1:])])
+    session = open_session(path.read_bytes())
+    return in_batches(lambda pixels: session.run([OUTPUT], {INPUT: pixels})[0])
 
 
 def _converted(saved_model: Path) -> onnx.ModelProto:
@@ -44,7 +43,7 @@ def _converted(saved_model: Path) -> onnx.ModelProto:
             imported, opset=_OPSET, input_names=inputs, output_names=outputs, tensors_to_rename=names
         )
     # To catch errors it would copy the whole model before every pass.
-    return optimizer.optimize_graph(converted, catch_errors=False).make_model(DESCRIPTION)
+    return optimizer.optimize_graph(converted, catch_errors=False).make_model("")
 
 
 def _simplified(model: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:
@@ -76,6 +75,6 @@ def _describe(model: onnx.ModelProto, source: Source) -> None:
         else:
             graph.initializer.remove(tensor)
     del graph.value_info[:]
-    graph.name, graph.doc_string, model.doc_string = source.manifest.name or "model", "", DESCRIPTION
+    graph.name, graph.doc_string, model.doc_string = source.manifest.name or "model", "", source.description
     model.producer_name, model.producer_version, model.ir_version = "ferjax", __version__, _IR_VERSION
     helper.set_model_props(model, source.metadata)

@@ -1,5 +1,6 @@
 """Float16 and int8 forms of an ONNX model."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ def store_weights_as_float16(model: onnx.ModelProto) -> None:
         model.graph.node.insert(0, helper.make_node("Cast", [half.name], [name], to=onnx.TensorProto.FLOAT))
 
 
-def quantize(model: onnx.ModelProto, calibration: list[dict[str, np.ndarray]], scratch: Path) -> onnx.ModelProto:
+def quantize(model: onnx.ModelProto, calibration: Iterator[dict[str, np.ndarray]], scratch: Path) -> onnx.ModelProto:
     """Int8 weights and activations, so that the layers compute in integers.
 
     The first and last layers are left out: they are small, and rounding the pixels or the logits costs accuracy.
@@ -33,11 +34,10 @@ def quantize(model: onnx.ModelProto, calibration: list[dict[str, np.ndarray]], s
     nodes = _roundable(model, left_out=(layers[0], layers[-1]))
     if not nodes:
         return model
-    remaining = iter(calibration)
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
-            return next(remaining, None)
+            return next(calibration, None)
 
     onnx.save(model, scratch)
     quantization.quantize_static(

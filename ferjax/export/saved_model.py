@@ -10,21 +10,20 @@ from ferjax.export.folding import fold
 from ferjax.export.replay import Tensor, replay, require_convertible
 from ferjax.export.source import INPUT, OUTPUT, Classify, Source, in_batches
 from ferjax.export.tracing import trace
-from ferjax.manifest import FACE_SIZE
 from ferjax.models.trained import TrainedModel
 
 SIGNATURE = "serving_default"
 
 
 def convert(model: TrainedModel, path: Path) -> None:
-    output = fold(trace(lambda pixels: model.probabilities(pixels)))
+    output = fold(trace(lambda pixels: model.probabilities(pixels), model.shape))
     require_convertible(output)
 
     def serve(pixels: Tensor) -> dict[str, Tensor]:
         return {OUTPUT: tf.identity(replay(output, pixels), name=OUTPUT)}
 
     module = tf.Module()
-    pixels = tf.TensorSpec([None, FACE_SIZE, FACE_SIZE, 1], tf.float32, name=INPUT)
+    pixels = tf.TensorSpec([None, *model.shape.pixels], tf.float32, name=INPUT)
     module.serve = tf.function(serve, input_signature=[pixels], autograph=False)
     tf.saved_model.save(module, str(path), signatures={SIGNATURE: module.serve})
 

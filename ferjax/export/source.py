@@ -1,20 +1,19 @@
 """What every format is written from."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ferjax import __version__
-from ferjax.manifest import Manifest
+from ferjax.manifest import FaceShape, Manifest
 
 INPUT = "pixels"
 OUTPUT = "probabilities"
-DESCRIPTION = "Facial expression recognition: class probabilities for one upright face, cropped to 48x48 grey pixels."
 
-Classify = Callable[[np.ndarray], np.ndarray]  # uint8 [n, 48, 48] -> [n, labels]
+Classify = Callable[[np.ndarray], np.ndarray]  # uint8 [n, *shape.array] -> [n, labels]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,16 @@ class Source:
     saved_model: Path
     manifest: Manifest
     precision: str
-    calibration: np.ndarray  # uint8 [n, 48, 48], training images
+    calibration: np.ndarray  # uint8 [n, *shape.array], training images
+
+    @property
+    def shape(self) -> FaceShape:
+        return self.manifest.preprocessing.shape
+
+    @property
+    def description(self) -> str:
+        pixels = in_words(self.shape)
+        return f"Facial expression recognition: class probabilities for one upright face, cropped to {pixels}."
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -34,10 +42,14 @@ class Source:
         }
 
 
-def batches(images: np.ndarray) -> list[np.ndarray]:
-    """uint8 [n, 48, 48] as inputs, float32 [m, 48, 48, 1]. m varies, so that a fixed batch size would show."""
-    pixels = images[..., None].astype(np.float32)
-    return [batch for batch in np.split(pixels, range(1, len(pixels), 32)) if len(batch)]
+def in_words(shape: FaceShape) -> str:
+    return f"{shape.size}x{shape.size} {'grey' if shape.channels == 1 else 'RGB'} pixels"
+
+
+def batches(images: np.ndarray) -> Iterator[np.ndarray]:
+    """Faces as inputs, float32 [m, size, size, channels]. m varies, so that a fixed batch size would show."""
+    pixels = images.reshape(*images.shape[:3], -1)
+    return (batch.astype(np.float32) for batch in np.split(pixels, range(1, len(pixels), 32)) if len(batch))
 
 
 def in_batches(run: Callable[[np.ndarray], np.ndarray]) -> Classify:

@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend import core
 
 from ferjax.export.graph import BATCH, Node, Shape, broadcast, constant, is_batched, narrow, reshape
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import FaceShape
 
 ELEMENTWISE = frozenset(
     [
@@ -60,9 +60,9 @@ _CALLS = {
 }
 
 
-def trace(function: Callable[[jax.Array], jax.Array]) -> Node:
-    """The output of `function`, which takes float32 [batch, 48, 48, 1]."""
-    pixels = Node("pixels", (), (BATCH, FACE_SIZE, FACE_SIZE, 1), np.dtype(np.float32))
+def trace(function: Callable[[jax.Array], jax.Array], shape: FaceShape) -> Node:
+    """The output of `function`, which takes float32 [batch, size, size, channels]."""
+    pixels = Node("pixels", (), (BATCH, *shape.pixels), np.dtype(np.float32))
     (output,) = _call(jax.make_jaxpr(function)(jax.ShapeDtypeStruct(pixels.shape, pixels.dtype)), [pixels])
     return output
 

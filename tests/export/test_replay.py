@@ -11,6 +11,7 @@ from ferjax.errors import FerjaxError
 from ferjax.export.folding import fold
 from ferjax.export.graph import ordered
 from ferjax.export.tracing import trace
+from ferjax.manifest import GREY_48
 
 RANDOM = np.random.default_rng(0)
 KERNEL = RANDOM.normal(size=(3, 3, 1, 4)).astype(np.float32)
@@ -63,7 +64,7 @@ def replayed(function):
 
     from ferjax.export.replay import replay, require_convertible
 
-    output = fold(trace(function))
+    output = fold(trace(function, GREY_48))
     require_convertible(output)
     signature = [tf.TensorSpec([None, 48, 48, 1])]
     return tf.function(lambda x: replay(output, x), input_signature=signature, autograph=False)(PIXELS).numpy()
@@ -95,5 +96,5 @@ def test_batch_norm_and_means_are_folded():
     def layer(x):
         return nn.softmax(nn.relu((conv(x) - MIXED) * lax.rsqrt(MIXED**2 + 1) + MIXED).mean((1, 2)))
 
-    operations = [node.operation for node in ordered(fold(trace(layer)))]
+    operations = [node.operation for node in ordered(fold(trace(layer, GREY_48)))]
     assert operations == ["pixels", "conv", "relu", "mean", "reshape", "softmax"]

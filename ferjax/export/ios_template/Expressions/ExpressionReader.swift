@@ -11,6 +11,8 @@ struct Face {
 /// Finds the faces in an upright frame and classifies each.
 final class ExpressionReader {
     private let model: MLModel
+    /// The size and pixel format of the faces that the model takes.
+    private let wanted: MLImageConstraint
     // No colour management: the model was trained on pixel values as they are stored.
     private let renderer = CIContext(options: [.workingColorSpace: NSNull(), .outputColorSpace: NSNull()])
 
@@ -18,7 +20,12 @@ final class ExpressionReader {
         guard let url = Bundle.main.url(forResource: "ExpressionClassifier", withExtension: "mlmodelc") else {
             throw Problem("The model is missing from the app.")
         }
-        model = try MLModel(contentsOf: url)
+        let loaded = try MLModel(contentsOf: url)
+        guard let constraint = loaded.modelDescription.inputDescriptionsByName["pixels"]?.imageConstraint else {
+            throw Problem("The model is not one that ferjax exported.")
+        }
+        model = loaded
+        wanted = constraint
     }
 
     func faces(in pixels: CVPixelBuffer) throws -> [Face] {
@@ -35,7 +42,7 @@ final class ExpressionReader {
     }
 
     private func classify(_ square: FaceSquare, in picture: CIImage) throws -> Face {
-        let crop = try square.cut(from: picture, with: renderer)
+        let crop = try square.cut(from: picture, size: wanted.pixelsWide, format: wanted.pixelFormatType, with: renderer)
         let input = try MLDictionaryFeatureProvider(dictionary: ["pixels": MLFeatureValue(pixelBuffer: crop)])
         let output = try model.prediction(from: input)
         guard let label = output.featureValue(for: "label")?.stringValue,

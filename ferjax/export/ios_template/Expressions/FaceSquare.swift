@@ -7,7 +7,6 @@ struct FaceSquare {
     static let eyeHeight: CGFloat = {{EYE_HEIGHT}}
     /// How far apart the eyes are, as a fraction of the crop's side.
     static let eyeDistance: CGFloat = {{EYE_DISTANCE}}
-    static let size = 48
 
     let centre: CGPoint
     let side: CGFloat
@@ -31,9 +30,8 @@ struct FaceSquare {
         CGRect(x: centre.x - side / 2, y: centre.y - side / 2, width: side, height: side)
     }
 
-    /// The square's content as 48x48 upright grey pixels. Past the picture's edge, the edge repeats.
-    func cut(from picture: CIImage, with renderer: CIContext) throws -> CVPixelBuffer {
-        let size = FaceSquare.size
+    /// The square's content as upright pixels, `size` on each side. Past the picture's edge, the edge repeats.
+    func cut(from picture: CIImage, size: Int, format: OSType, with renderer: CIContext) throws -> CVPixelBuffer {
         let scale = CGFloat(size) / side
         let upright = CGAffineTransform(translationX: -centre.x, y: -centre.y)
             .concatenating(CGAffineTransform(rotationAngle: -tilt))
@@ -47,12 +45,15 @@ struct FaceSquare {
         var rgba = [UInt8](repeating: 0, count: size * size * 4)
         let bounds = CGRect(x: 0, y: 0, width: size, height: size)
         renderer.render(face, toBitmap: &rgba, rowBytes: size * 4, bounds: bounds, format: .RGBA8, colorSpace: nil)
-        return try FaceSquare.grey(rgba)
+        return try FaceSquare.buffer(of: rgba, size: size, format: format)
     }
 
-    private static func grey(_ rgba: [UInt8]) throws -> CVPixelBuffer {
+    private static func buffer(of rgba: [UInt8], size: Int, format: OSType) throws -> CVPixelBuffer {
+        // Core ML takes colour as BGRA, and itself puts the channels in the model's order.
+        let isGrey = format == kCVPixelFormatType_OneComponent8
+        let layout = isGrey ? kCVPixelFormatType_OneComponent8 : kCVPixelFormatType_32BGRA
         var created: CVPixelBuffer?
-        CVPixelBufferCreate(kCFAllocatorDefault, size, size, kCVPixelFormatType_OneComponent8, nil, &created)
+        CVPixelBufferCreate(kCFAllocatorDefault, size, size, layout, nil, &created)
         guard let buffer = created else { throw Problem("There is no memory for the face's pixels.") }
         CVPixelBufferLockBaseAddress(buffer, [])
         defer { CVPixelBufferUnlockBaseAddress(buffer, []) }
@@ -60,10 +61,19 @@ struct FaceSquare {
         let pixels = base.assumingMemoryBound(to: UInt8.self)
         let rowBytes = CVPixelBufferGetBytesPerRow(buffer)
         for index in 0..<(size * size) {
-            let red = 0.299 * Double(rgba[4 * index])
-            let green = 0.587 * Double(rgba[4 * index + 1])
-            let blue = 0.114 * Double(rgba[4 * index + 2])
-            pixels[(index / size) * rowBytes + index % size] = UInt8((red + green + blue).rounded())
+            let row = pixels + (index / size) * rowBytes
+            let column = index % size
+            if isGrey {
+                let red = 0.299 * Double(rgba[4 * index])
+                let green = 0.587 * Double(rgba[4 * index + 1])
+                let blue = 0.114 * Double(rgba[4 * index + 2])
+                row[column] = UInt8((red + green + blue).rounded())
+            } else {
+                row[4 * column] = rgba[4 * index + 2]
+                row[4 * column + 1] = rgba[4 * index + 1]
+                row[4 * column + 2] = rgba[4 * index]
+                row[4 * column + 3] = 255
+            }
         }
         return buffer
     }
