@@ -68,12 +68,20 @@ def load(path: Path) -> Classify:
     return classify
 
 
+def _role(operation: Any) -> Role:
+    kind = operation.op_type
+    if kind in _LAYERS or (kind == "matmul" and operation.y.val is not None):  # as a dense layer is without a bias
+        return Role.LAYER
+    if kind in ("reduce_argmin", "reduce_argmax"):
+        return Role.CHOICE
+    if kind == "mul" and operation.x is operation.y:  # a norm's square, which overflows float16 from 256 on
+        return Role.OTHER
+    return Role.BETWEEN if kind in _BETWEEN else Role.OTHER
+
+
 def _step(operation: Any) -> Step:
     sources = tuple(x.op.name for x in operation.get_flattened_inputs() if x.op is not None and x.val is None)
-    if operation.op_type in ("reduce_argmin", "reduce_argmax"):
-        return Step(operation.name, Role.CHOICE, sources)
-    role = Role.LAYER if operation.op_type in _LAYERS else Role.BETWEEN if operation.op_type in _BETWEEN else Role.OTHER
-    return Step(operation.name, role, sources)
+    return Step(operation.name, _role(operation), sources)
 
 
 def _float16_selector() -> Callable[[Any], bool]:

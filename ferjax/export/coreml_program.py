@@ -14,6 +14,7 @@ import numpy as np
 from coremltools.converters.mil.frontend.milproto import load as milproto
 from coremltools.converters.mil.mil import types
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import erf, expit
 from threadpoolctl import threadpool_limits
 
 from ferjax.errors import FerjaxError
@@ -45,7 +46,7 @@ def load(path: Path) -> Classify:
         elif operation.op_type in _OPERATIONS:
             steps.append(operation)
         else:
-            raise FerjaxError(f"Core ML's operation {operation.op_type} can only be checked on macOS.")
+            raise _uncheckable(operation.op_type)
 
     def run(image: Array) -> Array:
         planes = np.atleast_3d(image).transpose(2, 0, 1)  # Core ML hands a program its image with channels first
@@ -65,6 +66,10 @@ def load(path: Path) -> Classify:
             return np.stack([run(image) for image in images])
 
     return classify
+
+
+def _uncheckable(operation: str) -> FerjaxError:
+    return FerjaxError(f"Core ML's operation {operation} can only be checked on macOS.")
 
 
 def _widened(value: Any) -> Any:
@@ -135,6 +140,14 @@ def _batch_norm(x: Array, mean: Array, variance: Array, epsilon: float, gamma: A
     return np.moveaxis((np.moveaxis(x, 1, -1) - mean) / np.sqrt(variance + epsilon) * gamma + beta, -1, 1)
 
 
+def _gelu(x: Array, mode: str) -> Array:
+    if mode == "EXACT":
+        return x / 2 * (1 + erf(x / np.sqrt(2)))
+    if mode == "TANH_APPROXIMATION":
+        return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    raise _uncheckable(f"gelu in the mode {mode}")
+
+
 def _concat(values: list[Array], axis: int, interleave: bool) -> Array:
     return np.stack(values, axis % values[0].ndim + 1) if interleave else np.concatenate(values, axis)
 
@@ -160,7 +173,7 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     **dict.fromkeys(("identity", "cast", "reshape", "squeeze", "expand_dims"), _unchanged),
     **{
         name: _unary(getattr(np, name))
-        for name in ["abs", "sign", "square", "sqrt", "exp", "floor", "tanh", "logical_not"]
+        for name in ["abs", "sign", "square", "sqrt", "exp", "floor", "sin", "cos", "tanh", "logical_not"]
     },
     **{
         name: _binary(getattr(np, name))
@@ -179,6 +192,7 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     },
     **{f"logical_{name}": _binary(getattr(np, f"logical_{name}")) for name in ("and", "or")},
     **{f"reduce_{name}": _reduction(getattr(np, name)) for name in ("sum", "mean", "max", "min")},
+    "erf": _unary(erf),
     "sub": _binary(np.subtract),
     "mul": _binary(np.multiply),
     "real_div": _binary(np.divide),
@@ -188,7 +202,9 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     "rsqrt": lambda x, epsilon: 1 / np.sqrt(x + epsilon),
     "log": lambda x, epsilon: np.log(x + epsilon),
     "relu": lambda x: np.maximum(x, 0),
-    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(x / 2),
+    "leaky_relu": lambda x, alpha: np.where(x < 0, alpha * x, x),
+    "sigmoid": _unary(expit),
+    "silu": lambda x: x * expit(x),
     "select": lambda cond, a, b: np.asarray(np.where(cond, a, b)),
     "transpose": lambda x, perm: x.transpose(perm),
     "reverse": lambda x, axes: np.flip(x, tuple(axes)),
@@ -199,7 +215,9 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     "max_pool": _max_pool,
     "avg_pool": _avg_pool,
     "batch_norm": _batch_norm,
+    "gelu": _gelu,
     "softmax": _softmax,
+    "gather": lambda x, indices, axis, **_: np.take(x, indices, axis),
     "matmul": _matmul,
     "slice_by_index": _slice,
     "concat": _concat,

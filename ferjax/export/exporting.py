@@ -16,10 +16,13 @@ import numpy as np
 from ferjax import learnt
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.export.checking import Comparison, compare, extremes, fault
+from ferjax.export.graph import Node
+from ferjax.export.precision import can_calibrate
 from ferjax.export.quiet import quiet
 from ferjax.export.source import Source
 
 if TYPE_CHECKING:
+    from ferjax.export.samples import Samples
     from ferjax.models.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
@@ -71,19 +74,16 @@ def export(
     saved_model, modules = module_for("saved-model"), {name: module_for(name) for name in formats}
     if "ios-app" in modules:
         modules["ios-app"].require_fit(out / FORMATS["ios-app"].file, model.shape)
-    samples = find_samples(model.manifest.trained_on, None if data is None else str(data))
-    if precision == "int8" and "onnx" in formats:
-        if not len(samples.calibration):
-            raise FerjaxError(f"{data or model.manifest.trained_on} has no training images to calibrate int8 on.")
-        logger.info("Calibrating on %d training images: %s.", len(samples.calibration), samples.origin)
+    samples = find_samples(model.manifest.trained_on, None if data is None else str(data), model.shape)
     logger.info("Checking on black, white, two ramps and %d faces: %s.", len(samples.check), samples.origin)
     images = np.concatenate([extremes(model.shape), samples.check])
     expected = _reference(model, images)
     results = []
     with _staging(out) as stage:
-        source = Source(stage / "source", model.manifest, precision, samples.calibration)
         with _converting("TensorFlow"):
-            saved_model.convert(model, source.saved_model)
+            graph = saved_model.convert(model, stage / "source")
+        calibration = _calibration(graph, samples) if precision == "int8" and "onnx" in formats else None
+        source = Source(stage / "source", model.manifest, precision, calibration)
         for name, module in modules.items():
             logger.info("Converting to %s.", name)
             path, used = stage / FORMATS[name].file, "float32" if name == "saved-model" else precision
@@ -125,6 +125,16 @@ def _check_request(model: "TrainedModel", formats: list[str], out: Path, precisi
         raise FerjaxError(f"{out} is a file. Exports go into a folder.")
     if refusal := model.network.export_refusal:
         raise FerjaxError(refusal)
+
+
+def _calibration(graph: Node, samples: "Samples") -> np.ndarray | None:
+    if not can_calibrate(graph):
+        logger.info("This network normalises as it runs, so the ONNX file has int8 weights and computes in float32.")
+        return None
+    if not len(samples.calibration):
+        raise FerjaxError(f"{samples.origin} has no training images to calibrate int8 on.")
+    logger.info("Calibrating on %d training images: %s.", len(samples.calibration), samples.origin)
+    return samples.calibration
 
 
 def _reference(model: "TrainedModel", images: np.ndarray) -> np.ndarray:

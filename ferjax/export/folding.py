@@ -10,9 +10,10 @@ from collections import Counter
 
 import numpy as np
 
-from ferjax.export.graph import Node, ordered, reshape
+from ferjax.export.graph import Node, is_layer, ordered, reshape
 
 _NHWC_HWIO_NHWC = ((0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2))
+_NWC_WIO_NWC = ((0, 2, 1), (2, 1, 0), (0, 2, 1))
 
 
 def fold(output: Node) -> Node:
@@ -20,12 +21,17 @@ def fold(output: Node) -> Node:
     uses = Counter(source for node in nodes for source in node.inputs)
     rewritten: dict[Node, Node] = {}
     shared: set[Node] = set()  # read more than once, so that nothing can be folded into them
+    preprocessing: set[Node] = set()  # before the first layer. It is not made a layer, since layers are rounded
     for old in nodes:
         node = dataclasses.replace(old, inputs=tuple(rewritten[source] for source in old.inputs))
         if node.operation == "reshape":
             node = reshape(node.inputs[0], node.shape)
-        node = _layer(node) or _mean(node) or _softmax(node) or node
-        node = _channel_affine(node, shared) or _relu(node, shared) or node
+        node = _layer(node) or _sequence_conv(node) or _mean(node) or _softmax(node) or _gelu(node) or node
+        if preprocessing.issuperset(old.inputs) and not is_layer(old):
+            preprocessing.add(old)
+        else:
+            node = _channel_affine(node, shared) or node
+        node = _variance(node) or _relu(node, shared) or node
         rewritten[old] = node
         if uses[old] > 1:
             shared.add(node)
@@ -50,6 +56,18 @@ def _layer(node: Node) -> Node | None:
         weights, source = np.sum(np.split(weights, len(source.inputs), axis=-2), axis=0), source.inputs[0]
     params = node.params | {"weights": weights, "bias": np.zeros(weights.shape[-1])}
     return Node(operation, (source,), node.shape, node.dtype, params)
+
+
+def _sequence_conv(node: Node) -> Node | None:
+    """A convolution along one axis becomes one of an image that is one row high."""
+    if node.operation != "conv_general_dilated" or tuple(node.params["dimension_numbers"]) != _NWC_WIO_NWC:
+        return None
+    params = {name: (1, *node.params[name]) for name in ("window_strides", "lhs_dilation", "rhs_dilation")}
+    params |= {"padding": ((0, 0), *node.params["padding"]), "dimension_numbers": _NHWC_HWIO_NHWC}
+    source, kernel = node.inputs
+    inputs = reshape(source, (source.shape[0], 1, *source.shape[1:])), reshape(kernel, (1, *kernel.shape))
+    row = _layer(Node(node.operation, inputs, (node.shape[0], 1, *node.shape[1:]), node.dtype, node.params | params))
+    return row and reshape(row, node.shape)
 
 
 def _with_constant(node: Node) -> tuple[Node, np.ndarray] | None:
@@ -138,6 +156,35 @@ def _softmax(node: Node) -> Node | None:
     if logits.operation == "sub" and logits.inputs[1].shape[-1:] == (1,):
         logits = logits.inputs[0]
     return Node("softmax", (logits,), node.shape, node.dtype)
+
+
+def _gelu(node: Node) -> Node | None:
+    """x / 2 * erfc(-x / sqrt(2)), as JAX writes exact GELU."""
+    if node.operation != "mul" or node.inputs[1].operation != "erfc":
+        return None
+    x, negative = _before_scale(node.inputs[0], 0.5), _before_scale(node.inputs[1].inputs[0], math.sqrt(0.5))
+    if x is None or negative is None or negative.operation != "neg" or negative.inputs[0] is not x:
+        return None
+    return Node("gelu", (x,), node.shape, node.dtype)
+
+
+def _variance(node: Node) -> Node | None:
+    """mean(x^2) - mean(x)^2, as Flax's norms have it, becomes mean((x - mean(x))^2), which survives a rounded mean."""
+    if node.operation != "sub" or node.inputs[1].operation != "square":
+        return None
+    of_squares, mean = _before_reshape(node.inputs[0]), _before_reshape(node.inputs[1].inputs[0])
+    if (of_squares.operation, mean.operation) != ("mean", "mean") or of_squares.shape != mean.shape:
+        return None
+    squares, x = of_squares.inputs[0], mean.inputs[0]
+    if squares.operation != "square" or squares.inputs[0] is not x or node.inputs[0].shape != node.inputs[1].shape:
+        return None
+    squares = dataclasses.replace(squares, inputs=(Node("sub", (x, mean), x.shape, x.dtype),))
+    return reshape(dataclasses.replace(of_squares, inputs=(squares,)), node.shape)
+
+
+def _before_scale(node: Node, scale: float) -> Node | None:
+    found = _with_constant(node) if node.operation == "mul" else None
+    return found[0] if found and (found[1] == np.float32(scale)).all() else None
 
 
 def _before_reshape(node: Node) -> Node:

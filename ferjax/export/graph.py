@@ -38,6 +38,13 @@ def is_batched(size: int) -> bool:
     return size > 0 and size % BATCH == 0
 
 
+def is_layer(node: Node) -> bool:
+    """A convolution or a matrix product with weights, before or after folding."""
+    if node.operation in ("conv_general_dilated", "dot_general"):
+        return node.inputs[1].value is not None
+    return node.operation in ("conv", "dense")
+
+
 def constant(value: Any, dtype: Any = None) -> Node:
     array = np.asarray(value, dtype)
     return Node("constant", (), array.shape, array.dtype, {"value": array})

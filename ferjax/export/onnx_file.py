@@ -9,7 +9,7 @@ from tf2onnx import optimizer, tf_loader, tfonnx
 
 from ferjax import __version__
 from ferjax.export.onnx_layout import tidied
-from ferjax.export.onnx_rounding import quantize, store_weights_as_float16
+from ferjax.export.onnx_rounding import quantize, store_weights
 from ferjax.export.source import INPUT, OUTPUT, Classify, Source, batches, in_batches
 from ferjax.inference.onnx_model import onnxruntime, open_session  # with its telemetry off
 
@@ -19,10 +19,11 @@ _IR_VERSION = 8  # the one that came with this opset; a later one would only shu
 
 def write(source: Source, path: Path) -> None:
     model = tidied(_simplified(_converted(source.saved_model), path))
-    if source.precision == "int8":
+    if source.calibration is not None:
         model = quantize(model, ({INPUT: batch} for batch in batches(source.calibration)), path)
-    if source.precision != "float32":
-        store_weights_as_float16(model)
+        store_weights(model, "float16")  # of the layers that stay in floating point
+    elif source.precision != "float32":
+        store_weights(model, source.precision)
     _describe(model, source)
     onnx.save(model, path)
     onnx.checker.check_model(path, full_check=True)

@@ -14,13 +14,27 @@ _LAYERS = ("Conv", "Gemm", "MatMul")
 _BETWEEN = ("Relu", "MaxPool", "AveragePool", "Add", "Concat", "Reshape", "Pad")
 
 
-def store_weights_as_float16(model: onnx.ModelProto) -> None:
-    """Each weight gets a cast back to float32, which a runtime does once, on loading: half the size, same speed."""
+def store_weights(model: onnx.ModelProto, precision: str) -> None:
+    """As float16 or int8, each with its way back to float32, which a runtime takes once, on loading: the same speed."""
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-    for name in dict.fromkeys(node.input[1] for node in _roundable(model) if node.op_type in _LAYERS):
-        half = numpy_helper.from_array(numpy_helper.to_array(tensors[name]).astype(np.float16), f"{name}_float16")
-        tensors[name].CopyFrom(half)
-        model.graph.node.insert(0, helper.make_node("Cast", [half.name], [name], to=onnx.TensorProto.FLOAT))
+    for name, layer in {node.input[1]: node for node in _roundable(model) if node.op_type in _LAYERS}.items():
+        weights, stored = numpy_helper.to_array(tensors[name]), f"{name}_{precision}"
+        if precision == "int8":
+            scale = _int8_scale(weights, layer)
+            weights, widened = np.rint(weights / scale), f"{name}_widened"
+            model.graph.initializer.append(numpy_helper.from_array(scale, f"{name}_scale"))
+            model.graph.node.insert(0, helper.make_node("Mul", [widened, f"{name}_scale"], [name]))
+        else:
+            widened = name
+        tensors[name].CopyFrom(numpy_helper.from_array(weights.astype(precision), stored))
+        model.graph.node.insert(0, helper.make_node("Cast", [stored], [widened], to=onnx.TensorProto.FLOAT))
+
+
+def _int8_scale(weights: np.ndarray, layer: onnx.NodeProto) -> np.ndarray:
+    """One for each output channel."""
+    outputs_first = layer.op_type == "Conv" or any(each.name == "transB" and each.i for each in layer.attribute)
+    inputs = tuple(range(1, weights.ndim)) if outputs_first else -2
+    return np.maximum(np.abs(weights).max(inputs, keepdims=True) / 127, np.finfo(np.float32).tiny)
 
 
 def quantize(model: onnx.ModelProto, calibration: Iterator[dict[str, np.ndarray]], scratch: Path) -> onnx.ModelProto:
@@ -31,7 +45,7 @@ def quantize(model: onnx.ModelProto, calibration: Iterator[dict[str, np.ndarray]
     from onnxruntime import quantization
 
     layers = [node.name for node in model.graph.node if _role(node, model) is Role.LAYER]
-    nodes = _roundable(model, left_out=(layers[0], layers[-1]))
+    nodes = _roundable(model, left_out=(*layers[:1], *layers[-1:]))
     if not nodes:
         return model
 

@@ -12,10 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from ferjax.errors import FerjaxError
+from ferjax.export.elementwise import FUNCTIONS, Tensor
 from ferjax.export.graph import BATCH, Node, is_batched, ordered
 
-Tensor = Any
 POOL_PADDING = float(np.finfo(np.float16).min)  # below any value, in any precision
+_KNOWN_AS = {"conv_general_dilated": " (a convolution that is transposed, or is not channels-last in 1D or 2D)"}
 
 
 def replay(output: Node, pixels: Tensor) -> Tensor:
@@ -26,17 +27,20 @@ def replay(output: Node, pixels: Tensor) -> Tensor:
             tensors[node] = pixels
         elif node.operation == "broadcast":
             tensors[node] = _broadcast(node, inputs[0], pixels)
-        elif node.operation in _PLAIN:
-            tensors[node] = _PLAIN[node.operation](*inputs)
+        elif node.operation in FUNCTIONS:
+            tensors[node] = FUNCTIONS[node.operation](*inputs)
         else:
             tensors[node] = _RULES[node.operation](node, *inputs)
     return tensors[output]
 
 
 def require_convertible(output: Node) -> None:
-    known = {"pixels", "broadcast", *_PLAIN, *_RULES}
-    if unknown := sorted({node.operation for node in ordered(output)} - known):
-        raise _unconvertible(", ".join(unknown))
+    known = {"pixels", "broadcast", *FUNCTIONS, *_RULES}
+    nodes = ordered(output)
+    if unknown := sorted({node.operation for node in nodes} - known):
+        raise _unconvertible(", ".join(f"{name}{_KNOWN_AS.get(name, '')}" for name in unknown))
+    if narrow := sorted({node.dtype.name for node in nodes} & {"bfloat16", "float16"}):
+        raise _unconvertible(f"arithmetic in {narrow[0]}, where an export needs the layers' `dtype` to be float32")
 
 
 def _unconvertible(operation: str) -> FerjaxError:
@@ -84,8 +88,6 @@ def _conv(node: Node, x: Tensor) -> Tensor:
     if groups > 1 and groups == x.shape[-1]:
         kernel = weights.reshape(*weights.shape[:2], groups, -1)
         return _biased(tf.raw_ops.DepthwiseConv2dNative(input=x, filter=kernel, **options), node)
-    if groups > 1:
-        raise _unconvertible(f"conv_general_dilated in {groups} groups")
     return _biased(tf.raw_ops.Conv2D(input=x, filter=weights, **options), node)
 
 
@@ -137,6 +139,21 @@ def _slice(node: Node, x: Tensor) -> Tensor:
     return x[tuple(slice(start, None if is_batched(limit) else limit, step) for start, limit, step in bounds)]
 
 
+def _gather(node: Node, x: Tensor, _: Tensor) -> Tensor:
+    """Only `x[:, positions]`, along any one axis."""
+    numbers, positions, shape = node.params["dimension_numbers"], node.inputs[1].value, node.inputs[0].shape
+    axis = numbers.start_index_map[0]
+    others = tuple(each for each in range(len(shape)) if each != axis)
+    if (
+        positions is None
+        or (positions.shape[1:], numbers.collapsed_slice_dims, numbers.offset_dims) != ((1,), (axis,), others)
+        or any(node.shape[each] != shape[each] for each in others)
+        or not 0 <= positions.min() <= positions.max() < shape[axis]
+    ):
+        raise _unconvertible("gather other than of fixed positions along one axis")
+    return tf.gather(x, positions.ravel().astype(np.int32), axis=axis)
+
+
 def _pad(node: Node, x: Tensor, fill: Tensor) -> Tensor:
     config = node.params["padding_config"]
     if any(low < 0 or high < 0 or interior for low, high, interior in config):
@@ -169,36 +186,6 @@ def _position(function: Callable[..., Tensor]) -> Callable[[Node, Tensor], Tenso
     return lambda node, x: function(x, axis=node.params["axes"][0], output_type=tf.int32)
 
 
-_PLAIN: dict[str, Callable[..., Tensor]] = {
-    "add": tf.add,
-    "sub": tf.subtract,
-    "mul": tf.multiply,
-    "max": tf.maximum,
-    "min": tf.minimum,
-    "pow": tf.pow,
-    "neg": tf.negative,
-    "abs": tf.abs,
-    "sign": tf.sign,
-    "square": tf.square,
-    "sqrt": tf.sqrt,
-    "rsqrt": tf.math.rsqrt,
-    "exp": tf.exp,
-    "log": tf.math.log,
-    "floor": tf.floor,
-    "tanh": tf.tanh,
-    "logistic": tf.sigmoid,
-    "relu": tf.nn.relu,
-    "softmax": tf.nn.softmax,
-    "eq": tf.equal,
-    "ne": tf.not_equal,
-    "lt": tf.less,
-    "le": tf.less_equal,
-    "gt": tf.greater,
-    "ge": tf.greater_equal,
-    "and": tf.logical_and,
-    "or": tf.logical_or,
-    "not": tf.logical_not,
-}
 _RULES: dict[str, Callable[..., Tensor]] = {
     "constant": _constant,
     "conv": _conv,
@@ -208,6 +195,7 @@ _RULES: dict[str, Callable[..., Tensor]] = {
     "reduce_window_max": _pool,
     "reduce_window_sum": _pool,
     "average_pool": _pool,
+    "softmax": lambda node, x: tf.nn.softmax(x),
     "mean": _reduction(tf.reduce_mean),
     "reduce_sum": _reduction(tf.reduce_sum),
     "reduce_max": _reduction(tf.reduce_max),
@@ -226,5 +214,6 @@ _RULES: dict[str, Callable[..., Tensor]] = {
     "rev": lambda node, x: tf.reverse(x, list(node.params["dimensions"])),
     "concatenate": lambda node, *parts: tf.concat(parts, node.params["dimension"]),
     "slice": _slice,
+    "gather": _gather,
     "pad": _pad,
 }

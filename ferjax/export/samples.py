@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ferjax import data
 from ferjax.data.drawn import draw_faces
 from ferjax.data.sources import find_local
+from ferjax.manifest import GREY_48, FaceShape
 
 _CHECKED = 300
 _CALIBRATED = 512
@@ -14,16 +16,16 @@ _CALIBRATED = 512
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    check: np.ndarray  # uint8 [n, 48, 48]
-    calibration: np.ndarray  # uint8 [m, 48, 48], training images only; empty if the data has none
+    check: np.ndarray  # uint8 [n, *shape.array]
+    calibration: np.ndarray  # uint8 [m, *shape.array], training images only; empty if the data has none
     origin: str
 
 
-def find_samples(trained_on: str, source: str | None) -> Samples:
+def find_samples(trained_on: str, source: str | None, shape: FaceShape = GREY_48) -> Samples:
     """From `source`; or else from the model's own data, if that needs no download; or else generated."""
     dataset = data.load(None, source) if source is not None else _own(trained_on)
     if dataset is None:
-        faces, _ = draw_faces(_CHECKED + _CALIBRATED, seed=0)
+        faces = _generated(_CHECKED + _CALIBRATED, shape)
         return Samples(faces[:_CHECKED], faces[_CHECKED:], "generated faces, since no --data was given")
     order = np.random.default_rng(0).permutation(len(dataset))
     parts = dataset.parts[order]
@@ -31,6 +33,15 @@ def find_samples(trained_on: str, source: str | None) -> Samples:
     validation = order[parts == data.Part.VALIDATION]
     check = (validation if len(validation) >= _CHECKED else order)[-_CHECKED:]
     return Samples(dataset.images[check], dataset.images[training], dataset.name)
+
+
+def _generated(count: int, shape: FaceShape) -> np.ndarray:
+    """Drawn faces. In colour each has a tint of its own, since equal channels would hide a mix-up of their order."""
+    faces = np.stack([cv2.resize(face, (shape.size, shape.size)) for face in draw_faces(count, seed=0)[0]])
+    if shape.channels > 1:
+        tints = np.random.default_rng(0).uniform(0.6, 1, (count, shape.channels))
+        return np.stack([(face[..., None] * tint).astype(np.uint8) for face, tint in zip(faces, tints, strict=True)])
+    return faces
 
 
 def _own(name: str) -> data.Dataset | None:

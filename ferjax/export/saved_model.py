@@ -6,8 +6,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from ferjax.export.elementwise import Tensor
 from ferjax.export.folding import fold
-from ferjax.export.replay import Tensor, replay, require_convertible
+from ferjax.export.graph import Node
+from ferjax.export.replay import replay, require_convertible
 from ferjax.export.source import INPUT, OUTPUT, Classify, Source, in_batches
 from ferjax.export.tracing import trace
 from ferjax.models.trained import TrainedModel
@@ -15,7 +17,8 @@ from ferjax.models.trained import TrainedModel
 SIGNATURE = "serving_default"
 
 
-def convert(model: TrainedModel, path: Path) -> None:
+def convert(model: TrainedModel, path: Path) -> Node:
+    """Returns the graph that was saved."""
     output = fold(trace(lambda pixels: model.probabilities(pixels), model.shape))
     require_convertible(output)
 
@@ -26,6 +29,7 @@ def convert(model: TrainedModel, path: Path) -> None:
     pixels = tf.TensorSpec([None, *model.shape.pixels], tf.float32, name=INPUT)
     module.serve = tf.function(serve, input_signature=[pixels], autograph=False)
     tf.saved_model.save(module, str(path), signatures={SIGNATURE: module.serve})
+    return output
 
 
 def write(source: Source, path: Path) -> None:

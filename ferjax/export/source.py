@@ -21,7 +21,7 @@ class Source:
     saved_model: Path
     manifest: Manifest
     precision: str
-    calibration: np.ndarray  # uint8 [n, *shape.array], training images
+    calibration: np.ndarray | None  # uint8 [n, *shape.array], training images, if activations are to be int8
 
     @property
     def shape(self) -> FaceShape:

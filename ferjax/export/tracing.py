@@ -26,7 +26,13 @@ ELEMENTWISE = frozenset(
         "sqrt",
         "rsqrt",
         "exp",
+        "expm1",
         "log",
+        "log1p",
+        "sin",
+        "cos",
+        "clamp",
+        "is_finite",
         "tanh",
         "logistic",
         "erf",
@@ -87,6 +93,8 @@ def _equation(equation: Any, inputs: list[Node]) -> list[Node]:
     name, params = equation.primitive.name, equation.params
     if name in _CALLS:
         return _call(params[_CALLS[name]], inputs)
+    if not equation.outvars:  # as jax.debug.print has none
+        return []
     if name in _IDENTITIES:
         return inputs
     if name == "scan":
@@ -95,11 +103,16 @@ def _equation(equation: Any, inputs: list[Node]) -> list[Node]:
         starts = np.cumsum([0, *params["sizes"]]).tolist()
         return [_slice_axis(inputs[0], params["axis"], *ends) for ends in itertools.pairwise(starts)]
     shape, dtype = equation.outvars[0].aval.shape, equation.outvars[0].aval.dtype
+    if name == "unstack":
+        rows = range(len(equation.outvars))
+        return [reshape(_slice_axis(inputs[0], params["axis"], row, row + 1), shape) for row in rows]
     if name == "iota":
         axis = params["dimension"]
         return [_broadcast_in_dim(constant(np.arange(shape[axis]), dtype), shape, (axis,))]
     if name == "broadcast_in_dim":
         return [_broadcast_in_dim(inputs[0], shape, params["broadcast_dimensions"])]
+    if name == "tile":
+        return [_tile(inputs[0], shape)]
     if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
         return [reshape(inputs[0], shape)]
     if name in ELEMENTWISE:
@@ -109,6 +122,8 @@ def _equation(equation: Any, inputs: list[Node]) -> list[Node]:
     if name in _REDUCTIONS:  # with their axes kept, which lets the converters change the layout around them
         kept = tuple(1 if axis in params["axes"] else size for axis, size in enumerate(inputs[0].shape))
         return [reshape(Node(name, tuple(inputs), kept, dtype, params), shape)]
+    if name == "dot_general" and inputs[0].value is not None:
+        return [_weights_second(inputs[0], inputs[1], shape, dtype, params)]
     if name == "stack":
         axis = params["axis"]
         parts = tuple(reshape(node, (*shape[:axis], 1, *shape[axis + 1 :])) for node in inputs)
@@ -140,6 +155,26 @@ def _elementwise(equation: Any, inputs: list[Node]) -> Node:
 def _broadcast_in_dim(node: Node, shape: Shape, axes: Sequence[int]) -> Node:
     sizes = dict(zip(axes, narrow(node).shape, strict=False))
     return broadcast(reshape(narrow(node), tuple(sizes.get(axis, 1) for axis in range(len(shape)))), shape)
+
+
+def _weights_second(weights: Node, x: Node, shape: Shape, dtype: np.dtype, params: dict[str, Any]) -> Node:
+    """W x as the transpose of x W. The converters expect weights there, and TFLite's crashes on the other order."""
+    contracted, batch = params["dimension_numbers"]
+    start, middle = len(batch[0]), len(weights.shape) - len(contracted[0])
+    order = [*range(start), *range(middle, len(shape)), *range(start, middle)]
+    swapped = {"dimension_numbers": (contracted[::-1], batch[::-1])}
+    product = Node("dot_general", (x, weights), tuple(shape[axis] for axis in order), dtype, swapped)
+    return Node("transpose", (product,), shape, dtype, {"permutation": np.argsort(order).tolist()})
+
+
+def _tile(node: Node, shape: Shape) -> Node:
+    """An axis of size 1 is broadcast, as a class token is over the batch. A longer one gets an axis of copies."""
+    for axis, (old, new) in enumerate(zip(node.shape, shape, strict=True)):
+        if old not in (1, new):
+            before, after = node.shape[:axis], node.shape[axis + 1 :]
+            copies = broadcast(reshape(node, (*before, 1, old, *after)), (*before, new // old, old, *after))
+            node = reshape(copies, (*before, new, *after))
+    return broadcast(narrow(node), shape)
 
 
 def _slice(node: Node, starts: list[int], shape: Shape) -> Node:

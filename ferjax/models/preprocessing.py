@@ -21,7 +21,7 @@ def equalize(pixels: jax.Array) -> jax.Array:
     cumulative = jnp.cumsum(counts, 1).reshape(-1, 16, 16) * (1 / (height * width))
     ranks = jnp.sum(jnp.einsum("iph,ihl->ipl", high, cumulative, precision="highest") * low, -1)
     lowest = ranks.min(1, keepdims=True)
-    stretched = 255 * (ranks - lowest) / jnp.maximum(1 - lowest, 1e-4)
+    stretched = 255 * (ranks - lowest) / jnp.maximum(1 - lowest, 0.5 / (height * width))
     return stretched.reshape(n, channels, height, width).transpose(0, 2, 3, 1)
 
 

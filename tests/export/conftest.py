@@ -32,7 +32,8 @@ def make_model():
     """A network with no bias or BatchNorm statistic left at its starting value, where a wrong fold would not show."""
 
     def make(architecture, preprocessing=None, **options):
-        model = TrainedModel.random(architectures()[architecture](**options), LABELS, preprocessing)
+        network = architectures()[architecture] if isinstance(architecture, str) else architecture
+        model = TrainedModel.random(network(**options), LABELS, preprocessing)
         random = np.random.default_rng(0)
 
         def disturb(array):

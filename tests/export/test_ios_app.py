@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
+from ferjax.errors import FerjaxError
 from ferjax.export import export
 from ferjax.inference import cropping
+from ferjax.manifest import Preprocessing
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +106,29 @@ def test_exporting_again_replaces_the_model_and_keeps_edits(app, model, tmp_path
     assert (copy / "Expressions" / "Camera.swift").read_text() == "// mine"
     old, new = (next(folder.rglob("weight.bin")).stat().st_size for folder in (app, copy))
     assert new > 1.9 * old
+
+
+def test_the_crop_takes_its_size_and_colour_from_the_model(app, parse_swift):
+    reader = parse_swift((app / "Expressions" / "ExpressionReader.swift").read_bytes())
+    arguments = {node.text for node in descendants(reader, "value_argument")}
+    assert {b"size: wanted.pixelsWide", b"format: wanted.pixelFormatType"} <= arguments
+    square = parse_swift((app / "Expressions" / "FaceSquare.swift").read_bytes())
+    assert b"48" not in {node.text for node in descendants(square, "integer_literal")}
+
+
+def test_a_model_of_another_shape_goes_only_into_an_app_that_asks_for_the_shape(app, model, make_model, tmp_path):
+    import coremltools as ct
+
+    def side():
+        return ct.utils.load_spec(str(next(copy.rglob("*.mlpackage")))).description.input[0].type.imageType.width
+
+    copy = shutil.copytree(app, tmp_path / "ios-app")
+    colour = make_model("compact", Preprocessing(size=32, channels=3), stem=8, widths=(8,), depths=(1,))
+    export(colour, ["ios-app"], tmp_path)
+    assert side() == 32
+
+    (copy / "Expressions" / "ExpressionReader.swift").write_text("// cuts 48x48 grey, as in the first release")
+    export(model, ["ios-app"], tmp_path)
+    with pytest.raises(FerjaxError, match="48x48 grey pixels, and this model takes 32x32 RGB pixels"):
+        export(colour, ["onnx", "ios-app"], tmp_path)
+    assert side() == 48 and list(tmp_path.iterdir()) == [copy]

@@ -1,5 +1,7 @@
 """Every architecture, through every converter."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -59,7 +61,8 @@ def test_small_networks_give_their_own_probabilities(name, make_model, faces, tm
 
     found = operators(tmp_path / "model.onnx")
     assert not {"BatchNormalization", "Pad"} & set(found)
-    assert found.count("Transpose") == (name == "feature_clustering")  # k-means multiplies points by themselves
+    # K-means multiplies points by themselves, and so does histogram equalisation.
+    assert found.count("Transpose") == (name in ("feature_clustering", "cbam_resnet50"))
 
 
 @pytest.mark.parametrize("precision", ["float16", "int8"])
@@ -67,6 +70,21 @@ def test_rounding_leaves_the_clusters_alone(precision, make_model, tmp_path):
     """One map in another cluster moves a probability by several hundredths."""
     results = export(make_model("feature_clustering", **SMALL["feature_clustering"]), CONVERTED, tmp_path, precision)
     assert max(result.check.largest_error for result in results) < 1e-2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["float32", "float16", "int8"])
+@pytest.mark.parametrize("name", SMALL)
+def test_small_networks_in_colour_at_another_size(name, precision, make_model, tmp_path):
+    steps = SMALL[name].get("preprocessing", Preprocessing())
+    steps = dataclasses.replace(steps, size=64, channels=3, mean=(0.5, 0.4, 0.3), deviation=(0.6, 0.7, 0.8))
+    model = make_model(name, **SMALL[name] | {"preprocessing": steps})
+    images = np.random.default_rng(0).integers(0, 256, (4, 8, 8, 3), np.uint8).repeat(8, 1).repeat(8, 2)
+    expected = model.classify(images)
+    assert np.abs(model.classify(images[..., ::-1]) - expected).max() > 1e-4
+    for result in export(model, CONVERTED, tmp_path, precision):
+        found = module_for(result.format).load(result.path)(images)
+        np.testing.assert_allclose(found, expected, atol={"float32": 1e-5, "float16": 5e-3, "int8": 5e-2}[precision])
 
 
 @pytest.mark.slow

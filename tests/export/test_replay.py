@@ -10,6 +10,7 @@ from jax import lax
 from ferjax.errors import FerjaxError
 from ferjax.export.folding import fold
 from ferjax.export.graph import ordered
+from ferjax.export.precision import can_calibrate
 from ferjax.export.tracing import trace
 from ferjax.manifest import GREY_48
 
@@ -56,6 +57,24 @@ FUNCTIONS = {
     "products": lambda x: jnp.einsum("nijc,nkic->nkj", x, x) + jnp.einsum("nijc,ki->nkj", x, PIXELS[0, ..., 0]),
     "a constant for each image": lambda x: jnp.concatenate([x[:, 0, :, 0], jnp.ones((len(x), 2))], 1),
     "scan": running_sum,
+    "a scan with a constant": lambda x: lax.scan(lambda c, w: (c * w + x, None), x, MIXED)[0],
+    "erf and its tails": lambda x: lax.erf(12 * x - 6) + 2 * lax.erfc(8 * x - 4),
+    "exact GELU": lambda x: nn.gelu(12 * x - 6, approximate=False),
+    "what is nearly GELU": lambda x: 0.5 * x * lax.erfc(-x * 0.7),
+    "activations with logarithms": lambda x: nn.softplus(200 * x - 100) + nn.elu(200 * x - 100),
+    "a variance": lambda x: nn.standardize(conv(x), (1, 2)),
+    "means over different axes": lambda x: jnp.square(x).mean(1) - jnp.square(x.mean(2)),
+    "grouped": lambda x: lax.conv_general_dilated(
+        conv(x), KERNEL.repeat(2, 2), (1, 1), "SAME", None, None, ("NHWC", "HWIO", "NHWC"), 2
+    ),
+    "along one axis": lambda x: lax.conv_general_dilated(
+        x[:, 0], KERNEL[0], (2,), ((2, 0),), None, (3,), ("NWC", "WIO", "NWC")
+    ),
+    "weights first": lambda x: lax.dot_general(PIXELS[:2, :, :5, 0].T, conv(x)[:, :, :2], (((1,), (1,)), ((2,), (2,)))),
+    "tiles": lambda x: jnp.tile(x[:, 0], (1, 2, 4)) + jnp.tile(MIXED, (len(x), 96, 1)),
+    "unstacked": lambda x: jnp.subtract(*jnp.unstack(x[:, :2], axis=1)),
+    "fixed positions": lambda x: x[:, np.array([5, -1, 5])],
+    "a call without a result": lambda x: jax.debug.callback(lambda _: None, x) or 2 * x,
 }
 
 
@@ -85,6 +104,8 @@ def test_tensorflow_agrees_with_jax(name):
         (lambda x: lax.map(jnp.tanh, x), "scan over the batch"),
         (lambda x: conv(x, padding=((1, 1), (1, 1)), lhs_dilation=(2, 2)), "conv_general_dilated"),
         (lambda x: nn.max_pool(x[..., None], (1, 2, 1)), "reduce_window"),
+        (lambda x: x[:, x[0, 0, :, 0].astype(int)], "gather"),
+        (lambda x: jnp.tanh(x.astype(jnp.bfloat16)).astype(jnp.float32), "arithmetic in bfloat16"),
     ],
 )
 def test_an_operation_that_cannot_be_converted_is_named(function, name):
@@ -98,3 +119,18 @@ def test_batch_norm_and_means_are_folded():
 
     operations = [node.operation for node in ordered(fold(trace(layer, GREY_48)))]
     assert operations == ["pixels", "conv", "relu", "mean", "reshape", "softmax"]
+
+
+def test_preprocessing_is_not_made_a_layer():
+    operations = [node.operation for node in ordered(fold(trace(lambda x: (x - MIXED) / 3, GREY_48)))]
+    assert operations == ["pixels", "constant", "sub", "constant", "div"]
+
+
+@pytest.mark.parametrize(("position", "calibrated"), [(0, True), (1, False), (2, True)])
+def test_only_a_norm_among_the_layers_rules_out_calibration(position, calibrated):
+    def network(x):
+        for layer in range(3):
+            x = conv(nn.standardize(x, (1, 2)) if layer == position else x)[..., :1]
+        return x
+
+    assert can_calibrate(fold(trace(network, GREY_48))) == calibrated
