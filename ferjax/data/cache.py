@@ -16,7 +16,7 @@ from ferjax.files import cache_directory, replacing
 
 _logger = logging.getLogger(__name__)
 
-_REVISION = 4  # raise it when a reader's result changes within a version
+_REVISION = 5  # raise it when a reader's result changes within a version
 _ARRAYS = ("images", "labels", "parts", "index", "subjects", "votes")
 
 

@@ -20,6 +20,7 @@ _TIGHT = 0.8  # of the picture's shorter side, that the face fills
 _LOOSEST = 0.6  # the same, for a picture that is shaped like the tight crops around it
 _LEEWAY = 1.15  # times the sampled crops' size and proportions
 _GLANCE = 96  # pixels on the shorter side, for a scan that takes a tenth of a search's time
+_CLEAR_TO_THE_CASCADE = 0.5  # its score
 _DETECTOR_NOTE = "Faces were looked for with the detector "
 
 
@@ -78,7 +79,9 @@ class Cropper:
             self._unseen += usual
             return self._whole(rgb) if usual else None
         share = faces[0].side / min(shape)
-        if (usual and share >= _LOOSEST) or (among_crops and share >= _TIGHT and shape.aspect <= _LEEWAY):
+        if usual and (share >= _LOOSEST or self._may_be_false(rgb, faces[0])):
+            return self._whole(rgb)
+        if among_crops and share >= _TIGHT and shape.aspect <= _LEEWAY:
             return self._whole(rgb)
         self._crowded += len(faces) > 1
         return crop_face(rgb, faces[0])
@@ -111,10 +114,21 @@ class Cropper:
         return main_faces(rgb, self._loaded_detector())
 
     def _fills_the_frame(self, rgb: np.ndarray) -> bool:
-        from ferjax.inference.geometry import rescale
+        from ferjax.inference.geometry import Square, rescale
 
-        likeliest = self._loaded_detector().scan(rescale(rgb, _GLANCE / min(rgb.shape[:2])))[:1]
-        return any(square.side >= _TIGHT * _GLANCE for square in likeliest)
+        detector, (height, width), side = self._loaded_detector(), rgb.shape[:2], min(rgb.shape[:2])
+        if any(square.side >= _TIGHT * _GLANCE for square in detector.scan(rescale(rgb, _GLANCE / side))[:1]):
+            return True
+        face = detector.inspect(rgb, Square(width / 2, height / 2, side))  # with the margin that a scan may need
+        return face is not None and face.square.side >= _TIGHT * side
+
+    def _may_be_false(self, rgb: np.ndarray, square: "Square") -> bool:
+        """The cascade sometimes misses a face that fills the frame, and takes a part of it for one."""
+        detector = self._loaded_detector()
+        if detector.reports_score:
+            return False
+        face = detector.inspect(rgb, square)
+        return face is None or face.score < _CLEAR_TO_THE_CASCADE
 
     @cached_property
     def _crops(self) -> list[_Shape]:

@@ -9,8 +9,11 @@ from PIL import Image
 
 from ferjax import FerjaxError
 from ferjax.data import Part, load
-from ferjax.inference.cropping import largest_face, resize_crop
+from ferjax.data.framing import Cropper
+from ferjax.inference.cascade import Cascade
+from ferjax.inference.cropping import crop_face, largest_face, resize_crop
 from ferjax.inference.detection import load_detector
+from ferjax.inference.geometry import Detection, Square
 
 
 def resized(pixels, width, height):
@@ -182,6 +185,20 @@ def test_among_crops_of_many_sizes_a_large_one_is_kept_with_no_face_seen(faces, 
         save(resized(faces.images[0], side, side), f"happy/{side}.png")
     save(np.zeros((120, 120), np.uint8), "happy/dark.png")
     assert len(load(None, tmp_path)) == 5
+
+
+@pytest.mark.parametrize(("score", "cropped"), [(0.1, False), (0.8, True)])
+def test_a_faint_sighting_by_the_cascade_does_not_cut_up_a_crop(score, cropped):
+    small = Detection(Square(30, 30, 35), score)
+    cascade = Cascade()
+    cascade.scan = lambda rgb: []
+    cascade.detect = lambda rgb, **_: [small] if rgb.any() else []
+    cascade.inspect = lambda rgb, near: small if near == small.square else None
+    rgb = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ferjax.inference.detection.load_detector", lambda: cascade)
+        face = Cropper([np.zeros_like(rgb)]).crop(rgb)
+    np.testing.assert_array_equal(face, crop_face(rgb, small.square) if cropped else resize_crop(rgb))
 
 
 def test_other_faces_in_a_photo_are_counted(portrait, save, tmp_path):
