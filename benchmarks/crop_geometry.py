@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from pipeline_accuracy import frames, places
 
+from ferjax.data import load
 from ferjax.data.dataset import Part
-from ferjax.data.sources import load
 from ferjax.inference import cascade, cropping
 from ferjax.inference.detection import load_detector
 from ferjax.inference.geometry import Square, cut

@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 import ferjax
+from ferjax.data import load
 from ferjax.data.dataset import Part
-from ferjax.data.sources import load
 from ferjax.inference.geometry import Square
 from ferjax.manifest import DEFAULT_MODEL, FACE_SIZE
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ferjax.manifest import locate
+from ferjax.manifest import GREY_48, FaceShape, locate
 
 
 @dataclass(frozen=True)
 class Classifier:
     labels: tuple[str, ...]
-    classify: Callable[[np.ndarray], np.ndarray]  # uint8 [n, 48, 48] -> float32 [n, len(labels)], for any n
+    classify: Callable[[np.ndarray], np.ndarray]  # uint8 [n, *shape.array] -> float32 [n, len(labels)], for any n
+    shape: FaceShape = GREY_48
 
 
 def load_classifier(model: str | Path, code: str | Path | None = None) -> Classifier:
@@ -22,10 +23,10 @@ def load_classifier(model: str | Path, code: str | Path | None = None) -> Classi
         from ferjax.inference.onnx_model import OnnxModel
 
         exported = OnnxModel(path)
-        return Classifier(exported.labels, exported.classify)
+        return Classifier(exported.labels, exported.classify, exported.shape)
     from ferjax.layers.compilation import cache_compilations
     from ferjax.models.trained import TrainedModel
 
     cache_compilations()
     trained = TrainedModel.load(path, code)
-    return Classifier(trained.manifest.labels, trained.classify)
+    return Classifier(trained.manifest.labels, trained.classify, trained.shape)

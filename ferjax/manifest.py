@@ -28,7 +28,7 @@ class FaceShape:
 
     @classmethod
     def of(cls, faces: "np.ndarray") -> "FaceShape":
-        return cls(*faces.shape[2:])
+        return cls(*faces.shape[2:4])
 
     @property
     def array(self) -> tuple[int, ...]:

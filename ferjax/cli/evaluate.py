@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from ferjax.cli.options import add_code
+from ferjax.cli.options import add_classes, add_code
 from ferjax.evaluation.summary import summary
 from ferjax.evaluation.views import VIEWS
 
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a shipped model's name, a run directory or an ONNX file")
     add_code(parser)
     parser.add_argument("--data", metavar="PATH", help="a file, a folder, tfds:NAME or demo (default: the model's own)")
+    add_classes(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="write report.html, results.json and predictions.csv")
     parser.add_argument(
         "--split",
@@ -38,7 +39,14 @@ def run(arguments: argparse.Namespace) -> int:
     classifier = load_classifier(arguments.model, arguments.code)
     origin = read_origin(arguments.model)
     results, test = evaluate(
-        classifier.classify, classifier.labels, origin, arguments.data, split=arguments.split, views=arguments.views
+        classifier.classify,
+        classifier.labels,
+        origin,
+        arguments.data,
+        split=arguments.split,
+        views=arguments.views,
+        shape=classifier.shape,
+        classes=arguments.classes,
     )
     if arguments.out:
         from ferjax.evaluation.outputs import write_outputs

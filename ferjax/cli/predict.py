@@ -11,6 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from ferjax.cli.options import add_code
 from ferjax.errors import FerjaxError
 from ferjax.manifest import DEFAULT_MODEL, locate
 
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_FOLDER", help="photos, videos, folders, or a CSV of pixels")
     add("--camera", type=int, metavar="N", help="read this camera instead (the first is 0), until Ctrl-C")
     add("--model", default=DEFAULT_MODEL, help="a shipped name, a run directory or an ONNX file (default: %(default)s)")
+    add_code(parser)
     add("--cropped", action="store_true", help="each image is one tightly cropped face: skip detection")
     add("--format", choices=("table", "jsonl", "csv"), help="default: table; with --out, csv for .csv and else jsonl")
     add("--out", type=Path, metavar="FILE", help="write the results here; a stopped job continues where it was")
@@ -50,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     form = arguments.format or ("table" if out is None else "csv" if out.suffix.lower() == ".csv" else "jsonl")
     request = Request(arguments.inputs, arguments.camera, arguments.cropped, form, out, arguments.annotate)
     smoothing = SMOOTHING if arguments.smoothing is None else arguments.smoothing
-    recognizer = Recognizer(arguments.model, min_face=arguments.min_face, smoothing=smoothing)
+    recognizer = Recognizer(arguments.model, min_face=arguments.min_face, smoothing=smoothing, code=arguments.code)
     job = Job(request, recognizer, _fingerprint(arguments.model), _read_pixels)
     # So that an annotated video is closed. A signal that is ignored, as under `nohup`, stays so.
     stops = (stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP"))

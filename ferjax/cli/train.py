@@ -5,7 +5,7 @@ import logging
 import sys
 from pathlib import Path
 
-from ferjax.cli.options import add_code
+from ferjax.cli.options import add_classes, add_code
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_code(parser)
     parser.add_argument("--data", metavar="PATH", help="a file, a folder, tfds:NAME or demo (default: the config's)")
+    add_classes(parser)
     parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
     parser.add_argument("--show", action="store_true", help="print every field of the config, and stop")
     parser.add_argument("--set", action="append", default=[], help=argparse.SUPPRESS)
@@ -44,12 +45,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.distributed or arguments.coordinator:
         join_hosts(arguments.coordinator, arguments.processes, arguments.process_id)
-    workdir, source = arguments.workdir or Path("runs", config.name), arguments.data
+    workdir, source, classes = arguments.workdir or Path("runs", config.name), arguments.data, arguments.classes
     if is_saved(arguments.config):
         saved = Path(arguments.config).parent
-        workdir, source = arguments.workdir or saved, source or read_record(saved).data.source
+        stored = read_record(saved).data
+        workdir, source, classes = arguments.workdir or saved, source or stored.source, classes or stored.classes
     try:
-        results = run_experiment(config, source, workdir, code=arguments.code)
+        results = run_experiment(config, source, workdir, classes=classes, code=arguments.code)
     except Interrupted as stop:
         print(stop, file=sys.stderr)
         return 130

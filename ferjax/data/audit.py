@@ -1,6 +1,7 @@
 """What is wrong with a data set: exact copies, copies that disagree about their label, and blank images."""
 
 import hashlib
+import math
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def copy_ids(images: np.ndarray) -> np.ndarray:
 
 def blank(images: np.ndarray) -> np.ndarray:
     """The positions of images that are one flat shade."""
-    return np.flatnonzero(images.min(axis=(1, 2)) == images.max(axis=(1, 2)))
+    return np.flatnonzero(np.ptp(images.reshape(len(images), math.prod(images.shape[1:])), axis=1) == 0)
 
 
 def conflicting_copies(dataset: Dataset) -> list[np.ndarray]:

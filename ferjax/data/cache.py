@@ -40,7 +40,8 @@ def cached(key: str, files: Iterable[Path], read: Callable[[], Dataset]) -> Data
         _save(entry, stamp, dataset)
     except OSError as error:
         _logger.warning("Could not write %s (%s); the source will be read again next time.", entry, error)
-    return dataset
+        return dataset
+    return (isinstance(dataset.images, np.memmap) and _open(entry, stamp)) or dataset  # frees the scratch file
 
 
 def _stamp(files: Iterable[Path]) -> str:
@@ -55,6 +56,11 @@ def _stamp(files: Iterable[Path]) -> str:
 def _save(entry: Path, stamp: str, dataset: Dataset) -> None:
     text = {"name": dataset.name, "classes": dataset.classes, "notes": dataset.notes, "terms": dataset.terms}
     arrays = {name: array for name in _ARRAYS if (array := getattr(dataset, name)) is not None}
+    entry.unlink(missing_ok=True)  # so that it never stands beside another reading's images
+    entry.with_suffix(".npy").unlink(missing_ok=True)
+    if isinstance(dataset.images, np.memmap):  # too large for memory, so they get a file that can be mapped
+        with replacing(entry.with_suffix(".npy")) as scratch:
+            np.save(scratch, arrays.pop("images"))
     with replacing(entry) as scratch:
         np.savez(scratch, text=json.dumps({**text, "stamp": stamp, "arrays": list(arrays)}), **arrays)
 
@@ -65,6 +71,8 @@ def _open(entry: Path, stamp: str) -> Dataset | None:
         if text["stamp"] != stamp:
             return None
         arrays = {name: _array(archive, name) for name in text["arrays"]}
+    if "images" not in arrays:
+        arrays["images"] = np.load(entry.with_suffix(".npy"), mmap_mode="r")
     return Dataset(text["name"], tuple(text["classes"]), notes=tuple(text["notes"]), terms=text["terms"], **arrays)
 
 

@@ -13,6 +13,8 @@ TERMS = {
     "ckplus": "CK+ (Lucey et al. 2010), given out under its authors' agreement.",
     "jaffe": "JAFFE (Lyons et al. 1998), for non-commercial research.",
     "mmi": "MMI (Pantic et al. 2005), given out under its authors' agreement.",
+    "rafdb": "RAF-DB (Li and Deng 2017), for non-commercial research.",
+    "affectnet": "AffectNet (Mollahosseini et al. 2017), given out under its authors' agreement.",
 }
 
 # In lower case, without suffixes or punctuation; the likelier names first.
@@ -22,6 +24,8 @@ _ALIASES = {
     "ckplus": ("ck+48", "ck+", "ckplus", "cohnkanadeimages"),
     "jaffe": ("jaffe", "jaffedbase"),
     "mmi": ("mmi", "mmifacedb", "sessions"),
+    "rafdb": ("rafdb", "rafdbbasic"),
+    "affectnet": ("affectnet",),
 }
 
 

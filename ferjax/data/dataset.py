@@ -8,6 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from ferjax.data.storage import taken
 from ferjax.errors import FerjaxError
 from ferjax.labels import EXPRESSIONS, canonical, ordered
 
@@ -52,9 +53,9 @@ def number_classes(names: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    name: str  # fer2013, ferplus, ckplus, jaffe, mmi, demo; for other data, its file's or folder's name
+    name: str  # a published set's, or demo; for other data, its file's or folder's name
     classes: tuple[str, ...]
-    images: np.ndarray  # uint8 [n, 48, 48]
+    images: np.ndarray  # uint8 [n, size, size], or [n, size, size, 3] for RGB; a memory map if it is large
     labels: np.ndarray  # int32 [n], a position in `classes` or UNLABELLED
     parts: np.ndarray  # int8 [n], a `Part`
     index: np.ndarray  # int64 [n], the image's data row in the source, from 0
@@ -62,6 +63,47 @@ class Dataset:
     votes: np.ndarray | None = None  # float32 [n, len(classes)], each row summing to 1
     notes: tuple[str, ...] = ()  # what a reader of the results should know, such as photos left out
     terms: str = ""  # credit and conditions of use
+
+    @classmethod
+    def from_arrays(
+        cls,
+        images: np.ndarray,
+        labels: Sequence[str | int] | np.ndarray,
+        *,
+        classes: Sequence[str] | None = None,
+        parts: Sequence[str] | None = None,
+        subjects: Sequence[object] | np.ndarray | None = None,
+        name: str = "arrays",
+    ) -> "Dataset":
+        """From square uint8 crops, grey or RGB, and for each a class's name or its position in `classes`.
+
+        `parts` says of each whether it is for "train", "val" or "test". Without it, ferjax makes the split.
+        """
+        images = np.asanyarray(images)
+        images = images[..., 0] if images.shape[3:] == (1,) else images
+        if (
+            images.dtype != np.uint8
+            or images.ndim < 3
+            or images.shape[2:] not in ((images.shape[1],), (images.shape[1], 3))
+        ):
+            raise FerjaxError(
+                f"Faces must be uint8 [n, size, size] or [n, size, size, 3], not {images.dtype} {list(images.shape)}."
+            )
+        for kind, values in (("labels", labels), ("parts", parts), ("subjects", subjects)):
+            if values is not None and np.shape(values) != (len(images),):  # type: ignore[arg-type]
+                raise FerjaxError(f"There are {len(images):,} faces, so there must be as many {kind}, one for each.")
+        names = [str(label) for label in labels]
+        if classes is not None:
+            known = {str(n) if np.asarray(labels).dtype.kind in "iu" else name: name for n, name in enumerate(classes)}
+            if odd := set(names) - known.keys():
+                raise FerjaxError(f"The label {min(odd)} is neither one of `classes` nor a position in them.")
+            names = [known[name] for name in names]
+        found = [Part.UNASSIGNED] * len(images) if parts is None else [part_named(str(part)) for part in parts]
+        if None in found:
+            raise FerjaxError('Each of `parts` must be "train", "val" or "test".')
+        people = None if subjects is None else np.unique(np.array(subjects), return_inverse=True)[1].astype(np.int32)
+        present, numbers = number_classes([canonical(name) for name in names])
+        return cls(name, present, images, numbers, np.array(found, np.int8), np.arange(len(images)), people)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -78,7 +120,7 @@ class Dataset:
         """The images at these positions, or where this mask is true."""
         return replace(
             self,
-            images=self.images[positions],
+            images=taken(self.images, positions),
             labels=self.labels[positions],
             parts=self.parts[positions],
             index=self.index[positions],

@@ -1,20 +1,18 @@
 """The two data sets that can be downloaded. Only a file with the published checksum enters the cache."""
 
-import functools
 import hashlib
 import logging
-import shutil
-import sys
 import tempfile
-from contextlib import redirect_stdout
+import zipfile
+import zlib
 from pathlib import Path
 
 from ferjax.errors import FerjaxError
-from ferjax.files import cache_directory, replacing
+from ferjax.files import cache_directory
 
 _logger = logging.getLogger(__name__)
 
-FER2013_HANDLE = "deadskull7/fer2013"
+FER2013_URL = "https://www.kaggle.com/api/v1/datasets/download/deadskull7/fer2013"  # a zip of the file
 FER2013_MD5 = "f8428a1edbd21e88f42c73edd2a14f95"
 FERPLUS_URL = "https://raw.githubusercontent.com/microsoft/FERPlus/master/fer2013new.csv"
 FERPLUS_SHA256 = "9206e20d62f56475939f516847d61753e4860caeac9718b560129541b776fc2c"
@@ -26,24 +24,35 @@ def fer2013() -> Path:
     path = _target("fer2013.csv")
     _logger.info("Downloading FER2013 from Kaggle into %s.", path.parent)
     try:
-        with replacing(path) as scratch:
-            _from_kaggle(scratch)
-    except Exception as error:  # kagglehub's exceptions share no base class
-        raise _failure(path, f"https://www.kaggle.com/datasets/{FER2013_HANDLE}", error) from None
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            with zipfile.ZipFile(_retrieve(FER2013_URL, None, Path(folder, "download"))) as archive:
+                unpacked = Path(archive.extract(path.name, folder))
+            with unpacked.open("rb") as file:
+                digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+            if digest != FER2013_MD5:
+                raise ValueError(f"its MD5 hash {digest} does not match the published {FER2013_MD5}")
+            unpacked.replace(path)
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        raise _failure(path, "https://www.kaggle.com/datasets/deadskull7/fer2013", error) from None
     return path
 
 
 def ferplus() -> Path:
     """Download `fer2013new.csv` from Microsoft's repository into the cache."""
     path = _target("fer2013new.csv")
-    import pooch
-
     try:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUTS)
-        pooch.retrieve(FERPLUS_URL, f"sha256:{FERPLUS_SHA256}", path.name, path.parent, downloader=downloader)
+        return _retrieve(FERPLUS_URL, f"sha256:{FERPLUS_SHA256}", path)
     except (OSError, ValueError) as error:
         raise _failure(path, "https://github.com/microsoft/FERPlus", error) from None
-    return path
+
+
+def _retrieve(url: str, checksum: str | None, path: Path) -> Path:
+    import pooch
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    return Path(
+        pooch.retrieve(url, checksum, path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=TIMEOUTS))
+    )
 
 
 def _target(name: str) -> Path:
@@ -54,27 +63,6 @@ def _target(name: str) -> Path:
             f"{name} was not found, and {error.filename} cannot be made to download it into: {error.strerror}.\n"
             "Set $FERJAX_CACHE to a folder that can be written, or name your copy with --data."
         ) from None
-
-
-def _from_kaggle(target: Path) -> None:
-    from unittest import mock
-
-    import requests
-
-    # kagglehub sends its requests with no timeout, and would hang behind a firewall or on a stalled transfer.
-    timed = mock.patch.object(
-        requests.Session, "send", functools.partialmethod(requests.Session.send, timeout=TIMEOUTS)
-    )
-    with timed, redirect_stdout(sys.stderr), tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        import kagglehub  # its logger takes the standard output of this moment
-
-        # On Colab and Kaggle the result lies in a read-only mount, not in `folder`.
-        fetched = Path(kagglehub.dataset_download(FER2013_HANDLE, output_dir=folder), "fer2013.csv")
-        shutil.copyfile(fetched, target)
-    with target.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    if digest != FER2013_MD5:
-        raise ValueError(f"its MD5 hash {digest} does not match the published {FER2013_MD5}")
 
 
 def _failure(path: Path, page: str, error: Exception) -> FerjaxError:

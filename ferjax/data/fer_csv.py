@@ -9,6 +9,7 @@ import numpy as np
 
 from ferjax.data.catalogue import alias
 from ferjax.data.dataset import FER2013_CLASSES, UNLABELLED, Dataset, Part, number_classes, part_named
+from ferjax.data.numbering import ADVICE
 from ferjax.data.tables import Row, read_rows, whole_number
 from ferjax.errors import FerjaxError
 from ferjax.labels import EXPRESSIONS, canonical
@@ -30,11 +31,12 @@ def read_pixels(path: Path | str) -> np.ndarray:
     return np.frombuffer(pixels, np.uint8).reshape(-1, FACE_SIZE, FACE_SIZE)
 
 
-def read_csv(path: Path) -> Dataset:
-    return _dataset(path.name, read_rows(path, _COLUMNS, required="pixels"))
+def read_csv(path: Path, keep_numbers: bool = False) -> Dataset:
+    """A label that is a number means what it does in FER2013, unless the caller will name it: `keep_numbers`."""
+    return _dataset(path.name, read_rows(path, _COLUMNS, required="pixels"), keep_numbers)
 
 
-def read_parts(name: str, paths: list[Path]) -> Dataset:
+def read_parts(name: str, paths: list[Path], keep_numbers: bool = False) -> Dataset:
     """Files named after their parts, such as `train.csv` and `val.csv`. One without labels is left out."""
     tables = {}
     for path in sorted(paths, key=lambda path: part_named(alias(path)) or 0):
@@ -45,16 +47,16 @@ def read_parts(name: str, paths: list[Path]) -> Dataset:
         raise FerjaxError(f"{paths[0].parent}: none of its CSV files has a column of labels.")
     rows = (row._replace(cells={"usage": alias(path)} | row.cells) for path, table in tables.items() for row in table)
     notes = tuple(f"{path.name} has no labels and is left out." for path in paths if path not in tables)
-    return replace(_dataset(name, rows), notes=notes)
+    return replace(_dataset(name, rows, keep_numbers), notes=notes)
 
 
-def _dataset(name: str, rows: Iterator[Row]) -> Dataset:
+def _dataset(name: str, rows: Iterator[Row], keep_numbers: bool) -> Dataset:
     pixels = bytearray()
     names: list[str] = []
     parts: list[Part] = []
     while batch := list(itertools.islice(rows, _BATCH)):
         pixels += _pixels(batch).tobytes()
-        names += (_label(row) for row in batch if "emotion" in row.cells)
+        names += (_label(row, keep_numbers) for row in batch if "emotion" in row.cells)
         parts += map(_part, batch)
     classes, labels = number_classes(names) if names else (FER2013_CLASSES, np.full(len(parts), UNLABELLED, np.int32))
     images = np.frombuffer(pixels, np.uint8).reshape(-1, FACE_SIZE, FACE_SIZE)
@@ -85,13 +87,18 @@ def _checked_pixels(row: Row) -> list[int]:
     return values
 
 
-def _label(row: Row) -> str:
+def _label(row: Row, keep_numbers: bool) -> str:
     text = row.cells["emotion"]
     number = whole_number(text)
+    if number is not None and keep_numbers:
+        return str(number)
     if number is not None and 0 <= number < len(FER2013_CLASSES):
         return FER2013_CLASSES[number]
     if canonical(text) not in EXPRESSIONS:
-        raise row.fault(f"the label {text[:20]!r} is neither a number from 0 to 6 nor the name of an expression.")
+        advice = "" if number is None else f"\n{ADVICE}"
+        raise row.fault(
+            f"the label {text[:20]!r} is neither a number from 0 to 6 nor the name of an expression.{advice}"
+        )
     return canonical(text)
 
 

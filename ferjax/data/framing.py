@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ferjax.data.dataset import Dataset
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import GREY_48, FaceShape
 
 if TYPE_CHECKING:
     from ferjax.inference.detector import Detector
@@ -59,17 +59,18 @@ class _Shape(NamedTuple):
 class Cropper:
     """Detectors miss some faces that fill the frame, so among tight crops a picture like them is kept without one."""
 
-    def __init__(self, sample: Iterable[np.ndarray]) -> None:
-        self._sample = sample
+    def __init__(self, sample: Iterable[np.ndarray] | None, face: FaceShape = GREY_48) -> None:
+        """With no `sample` to judge by, every picture is a tight crop."""
+        self._sample, self._face = sample, face
         self._detector: Detector | None = None
         self._resized = self._unseen = self._crowded = 0
 
     def crop(self, rgb: np.ndarray) -> np.ndarray | None:
-        """uint8 [48, 48], or None for a photo with no face."""
+        """The face, or None for a photo with no face."""
         from ferjax.inference.cropping import crop_face
 
         shape = _Shape(*rgb.shape[:2])
-        if shape.is_tiny:
+        if shape.is_tiny or self._sample is None:
             return self._whole(rgb)
         among_crops = shape.could_be_crop and bool(self._crops)
         usual = among_crops and shape.resembles(self._crops)
@@ -84,7 +85,7 @@ class Cropper:
         if among_crops and share >= _TIGHT and shape.aspect <= _LEEWAY:
             return self._whole(rgb)
         self._crowded += len(faces) > 1
-        return crop_face(rgb, faces[0])
+        return crop_face(rgb, faces[0], self._face)
 
     def notes(self) -> list[str]:
         notes = [f"{_DETECTOR_NOTE}{self._detector.name}."] if self._detector else []
@@ -98,8 +99,8 @@ class Cropper:
     def _whole(self, rgb: np.ndarray) -> np.ndarray:
         from ferjax.inference.cropping import resize_crop
 
-        self._resized += rgb.shape[:2] != (FACE_SIZE, FACE_SIZE)
-        return resize_crop(rgb)
+        self._resized += rgb.shape[:2] != self._face.pixels[:2]
+        return resize_crop(rgb, self._face)
 
     def _loaded_detector(self) -> "Detector":
         from ferjax.inference.detection import load_detector
@@ -134,7 +135,7 @@ class Cropper:
     def _crops(self) -> list[_Shape]:
         """The shapes of the sample's tight crops, or none if most of it is photos."""
         sure, faceless, count = [], [], 0
-        for rgb in self._sample:
+        for rgb in self._sample or ():
             count += 1
             if not (shape := _Shape(*rgb.shape[:2])).could_be_crop:
                 continue

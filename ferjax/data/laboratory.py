@@ -14,6 +14,7 @@ from ferjax.data.dataset import Dataset, Part, part_named
 from ferjax.data.photos import Tag, read_photos
 from ferjax.data.tables import whole_number
 from ferjax.errors import FerjaxError
+from ferjax.manifest import FaceShape
 
 PEAK_FRAMES = 3
 
@@ -85,13 +86,13 @@ def mmi_sessions(files: list[Path]) -> list[Path]:
     return [file for file in files if _FILE_NAMES["mmi"].match(file.name) and file.suffix.lower() == ".avi"]
 
 
-def read_mmi(root: Path, videos: list[Path]) -> Dataset:
+def read_mmi(root: Path, videos: list[Path], shape: FaceShape) -> Dataset:
     """The middle frames of each session that shows a basic expression: it runs from neutral to its peak and back."""
     labels = {video: label for video in videos if (label := _mmi_label(video.with_suffix(".xml")))}
     if not labels:
         raise FerjaxError(f"{root}: no MMI session has an Emotion from 1 to 6 in the XML file beside its video.")
     pictures = ((tag, pixels) for video, tag in _tags(root, labels).items() for pixels in _middle_frames(video))
-    dataset = read_photos("mmi", pictures, sample=())
+    dataset = read_photos("mmi", pictures, (), shape)
     note = f"{len(labels):,} of {len(videos):,} sessions show a basic expression; their middle frames are used."
     return replace(dataset, notes=(note, *dataset.notes))
 

@@ -1,15 +1,17 @@
 """Labelled pictures of any size into a `Dataset`, cropped by the same code as at prediction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ferjax.data.dataset import Dataset, Part, number_classes
-from ferjax.data.framing import Cropper
-from ferjax.data.notes import examples
+from ferjax.data.framing import SAMPLE_SIZE, Cropper
+from ferjax.data.notes import examples, left_out, noting
+from ferjax.data.storage import stacked
 from ferjax.errors import FerjaxError
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import FaceShape
 
 
 class Tag(NamedTuple):
@@ -19,22 +21,54 @@ class Tag(NamedTuple):
     label: str
     part: Part = Part.UNASSIGNED
     subject: str | None = None
+    box: tuple[slice, slice] | None = None  # the rows and columns of the face, where the source gives them
 
 
-def read_photos(name: str, pictures: Iterable[tuple[Tag, np.ndarray]], sample: Iterable[np.ndarray]) -> Dataset:
-    """Pictures are RGB, uint8 [h, w, 3]. `sample` yields a few of them again, and is read only if need be."""
+def read_files(name: str, listed: list[tuple[Path, Tag]], shape: FaceShape, *, tight: bool = False) -> Dataset:
+    """`tight` says that every file is known to be a tight crop."""
+    from ferjax.inference.images import count_pages
+
+    spread = np.random.default_rng(0).permutation(len(listed))[:SAMPLE_SIZE]
+    sample = None if tight else (rgb for _, rgb in _decode([listed[row] for row in spread]))
+    dataset = read_photos(name, _decode(listed), sample, shape)
+    paged = [tag.origin for file, tag in listed if count_pages(file) != 1]
+    return noting(dataset, *left_out("The later pages or frames of some files", paged))
+
+
+def _decode(listed: list[tuple[Path, Tag]]) -> Iterator[tuple[Tag, np.ndarray]]:
+    """Files that cannot be read are reported together at the end, so that one attempt finds them all."""
+    from ferjax.inference.images import read_image
+
+    faults = []
+    for file, tag in listed:
+        try:
+            yield tag, read_image(file)
+        except FerjaxError as error:
+            faults.append((tag.origin, str(error)))
+    if faults:
+        others = examples([origin for origin, _ in faults[1:]], 9)
+        raise FerjaxError(faults[0][1] + (f"\n{len(faults) - 1:,} more cannot be read: {others}" if others else ""))
+
+
+def read_photos(
+    name: str, pictures: Iterable[tuple[Tag, np.ndarray]], sample: Iterable[np.ndarray] | None, shape: FaceShape
+) -> Dataset:
+    """Pictures are RGB, uint8 [h, w, 3]. `sample` yields a few of them again, or is None if all are tight crops."""
     from tqdm import tqdm
 
-    cropper = Cropper(sample)
-    pixels = bytearray()
+    cropper = Cropper(sample, shape)
     kept: dict[int, Tag] = {}
     faceless: list[Tag] = []
-    for row, (tag, rgb) in enumerate(tqdm(pictures, f"Reading {name}", unit=" images", delay=2, disable=None)):
-        if (face := cropper.crop(rgb)) is None:
-            faceless.append(tag)
-        else:
-            pixels += face.tobytes()
-            kept[row] = tag
+
+    def faces() -> Iterator[np.ndarray]:
+        for row, (tag, rgb) in enumerate(tqdm(pictures, f"Reading {name}", unit=" images", delay=2, disable=None)):
+            if (face := cropper.crop(rgb[tag.box] if tag.box and rgb[tag.box].size else rgb)) is None:
+                faceless.append(tag)
+            else:
+                kept[row] = tag
+                yield face
+
+    images = stacked(faces(), shape)
     tags = list(kept.values())
     classes, labels = number_classes([tag.label for tag in tags])
     if lost := [tag for tag in faceless if tag.label not in classes]:
@@ -50,7 +84,7 @@ def read_photos(name: str, pictures: Iterable[tuple[Tag, np.ndarray]], sample: I
     return Dataset(
         name=name,
         classes=classes,
-        images=np.frombuffer(pixels, np.uint8).reshape(-1, FACE_SIZE, FACE_SIZE),
+        images=images,
         labels=labels,
         parts=np.array([tag.part for tag in tags], np.int8),
         index=np.array(list(kept), np.int64),

@@ -12,7 +12,7 @@ from PIL import Image
 
 from ferjax.data.catalogue import TERMS
 from ferjax.data.dataset import FER2013_CLASSES, Dataset, Part
-from ferjax.data.sources import load
+from ferjax.data.sources import Request, read_source
 from ferjax.errors import FerjaxError
 from ferjax.labels import EXPRESSIONS
 from ferjax.manifest import FACE_SIZE
@@ -46,7 +46,7 @@ class Faces(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: i
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Iterator]:
-        dataset = load(self.SET)
+        dataset = read_source(None, Request(self.SET))
         if dataset.name != self.SET or not set(dataset.classes).issubset(self.CLASSES):
             raise FerjaxError(f"Looked for {self.SET}, but found {dataset.name} with {', '.join(dataset.classes)}.")
         rows = {split: np.flatnonzero(np.isin(dataset.parts, parts)) for split, parts in _SPLITS.items()}

@@ -19,9 +19,10 @@ from ferjax.data.photos import Tag, read_photos
 from ferjax.errors import FerjaxError, unknown_name
 from ferjax.inference.images import read_image
 from ferjax.labels import canonical
+from ferjax.manifest import FaceShape
 
 
-def read_tfds(name: str) -> Dataset:
+def read_tfds(name: str, shape: FaceShape) -> Dataset:
     """`name` is `set[/config][:version]`. A set that is not yet prepared is downloaded into TFDS's own folder."""
     try:
         builder = _builder(name)
@@ -32,7 +33,9 @@ def read_tfds(name: str) -> Dataset:
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False),
             )
         folder = Path(builder.data_dir)
-        return cached(f"tfds:{folder}", list_files(folder).files, lambda: _read(builder, image, label))
+        return cached(
+            f"tfds:{folder} as {shape}", list_files(folder).files, lambda: _read(builder, image, label, shape)
+        )
     except FerjaxError:
         raise
     except ModuleNotFoundError as error:
@@ -83,7 +86,7 @@ def _examples(builder: Any, split: str) -> Iterable[dict[str, Any]]:
         ) from None
 
 
-def _read(builder: Any, image: str, label: str) -> Dataset:
+def _read(builder: Any, image: str, label: str, shape: FaceShape) -> Dataset:
     info = builder.info
     named = {split: part for split in sorted(info.splits) if (part := part_named(split)) is not None}
     parts = named or dict.fromkeys(sorted(info.splits), Part.UNASSIGNED)
@@ -101,7 +104,7 @@ def _read(builder: Any, image: str, label: str) -> Dataset:
                     yield Tag(f"{split}[{row}]", names[example[label]], part, subject), read_image(example[image])
 
     sample = (read_image(example[image]) for split in parts for example in _examples(builder, split))
-    dataset = read_photos(builder.name, pictures(), itertools.islice(sample, SAMPLE_SIZE))
+    dataset = read_photos(builder.name, pictures(), itertools.islice(sample, SAMPLE_SIZE), shape)
     notes = list(dataset.notes)
     if left_out := info.splits.total_num_examples - len(extras):
         notes.append(f"{left_out:,} images have no label, or are in none of {', '.join(parts)}, and are left out.")

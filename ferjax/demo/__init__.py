@@ -12,7 +12,13 @@ from ferjax.errors import FerjaxError
 from ferjax.manifest import DEFAULT_MODEL
 
 
-def launch(model: str | Path = DEFAULT_MODEL, *, port: int | None = None, open_browser: bool = False) -> Any:
+def launch(
+    model: str | Path = DEFAULT_MODEL,
+    *,
+    port: int | None = None,
+    open_browser: bool = False,
+    code: str | Path | None = None,
+) -> Any:
     """Start the app on this machine's loopback address and return it, running.
 
     `.close()` stops it and deletes the uploads. In Jupyter or Colab it appears under the cell.
@@ -25,7 +31,7 @@ def launch(model: str | Path = DEFAULT_MODEL, *, port: int | None = None, open_b
         from ferjax.demo.app import build, serve
         from ferjax.recognizer import Recognizer
 
-        app = serve(build(Recognizer(model), scratch), port, open_browser)
+        app = serve(build(Recognizer(model, code=code), scratch), port, open_browser)
         cleanup = stack.pop_all()
     atexit.register(cleanup.close)
     stop_serving = app.close

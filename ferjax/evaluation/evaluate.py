@@ -9,11 +9,13 @@ import numpy as np
 from ferjax.data import load
 from ferjax.data.copies import has_copy, signatures
 from ferjax.data.dataset import UNLABELLED, Dataset, Part, Split
+from ferjax.data.numbering import ADVICE
 from ferjax.errors import FerjaxError
 from ferjax.evaluation.metrics import results_of
 from ferjax.evaluation.origin import Origin
 from ferjax.evaluation.predictions import Predictions, predict
 from ferjax.labels import canonical
+from ferjax.manifest import GREY_48, FaceShape
 from ferjax.runs.record import CONFIG_FILE
 from ferjax.runs.results import RESULTS_FILE, Results, read_results
 
@@ -34,12 +36,17 @@ def evaluate(
     *,
     split: str | None = None,
     views: str | None = None,
+    shape: FaceShape = GREY_48,
+    classes: str | None = None,
 ) -> tuple[Results, Predictions]:
     """The contents of results.json, and the predictions behind its `test` scores."""
     started = time.perf_counter()
     if data is None and origin.dataset is None and origin.source is None:
         raise FerjaxError(f"{origin.name} does not record where its training data is. Pass --data.")
-    dataset = load(origin.dataset, origin.source) if origin.is_source(data) else load(None, data)
+    if origin.is_source(data):
+        dataset = load(origin.dataset, origin.source, shape=shape, classes=classes or origin.classes)
+    else:
+        dataset = load(None, data, shape=shape, classes=classes)
     _check_shared_classes(labels, dataset)
     record = origin.split.positions_in(dataset) if origin.split else None
     parts = record or _official_split(dataset)
@@ -71,6 +78,7 @@ def _check_shared_classes(labels: Sequence[str], dataset: Dataset) -> None:
         raise FerjaxError(
             f"The model and {dataset.name} have no class in common. "
             f"The model has {', '.join(labels)}; the data has {', '.join(present)}."
+            + (f"\n{ADVICE}" if any(map(str.isdecimal, present)) else "")
         )
 
 

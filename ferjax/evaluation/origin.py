@@ -29,6 +29,7 @@ class Origin:
     results: Results | None = None  # if the run has ended
     config: dict[str, Any] = field(default_factory=dict)  # its run's fields
     remembered: np.ndarray | None = None  # the signatures that its files hold
+    classes: str | None = None  # the `--classes` that its own data was read with
 
     def is_source(self, data: str | None) -> bool:
         """Whether a `--data` argument points to where the model's own data was read from."""
@@ -93,4 +94,6 @@ def read_origin(model: str | Path) -> Origin:
     record, results = read_record(whole), read_results(whole) if (whole / RESULTS_FILE).is_file() else None
     config, source = record.config, record.data.source
     dataset = config["dataset"] if config["dataset"] in NAMES and not record.data.in_memory else None
-    return Origin(manifest.name, manifest.trained_on, dataset, source, split, results, config, remembered)
+    return Origin(
+        manifest.name, manifest.trained_on, dataset, source, split, results, config, remembered, record.data.classes
+    )

@@ -11,6 +11,7 @@ import numpy as np
 from ferjax import data
 from ferjax.config import Config
 from ferjax.config.fields import check, flatten
+from ferjax.data.numbering import parse_classes, renamed
 from ferjax.data.sources import NAMES
 from ferjax.errors import FerjaxError
 from ferjax.evaluation.predictions import Predictions, pool, predict
@@ -52,7 +53,9 @@ def run_experiment(
         config = dataclasses.replace(config, preprocessing=start.model.manifest.preprocessing)
     loaded, identity = _read(config, source, classes)
     version = stored_version(path)
-    trials = protocols.trials(config, protocols.prepare(loaded, config.protocol, config.seed), start, version)
+    dataset = protocols.prepare(loaded, config.protocol, config.seed)
+    fingerprints = [identity.fingerprint, identity.fingerprint if dataset is loaded else dataset.fingerprint()]
+    trials = protocols.trials(config, dataset, start, version)
     digests = check_task(trials[0].task)
     if config.protocol.prior_correction:
         class_biases(trials[0].task.network, config.preprocessing)
@@ -68,11 +71,11 @@ def run_experiment(
             logger.info("%s is finished.", path)
             for trial in trials:  # format version 1 kept a fold's weights only as those of a finished stage
                 if trial.name and config.epochs and run.lacks_model_of(trial.name):
-                    _run_trial(trial, run, identity)
+                    _run_trial(trial, run, fingerprints)
             return read_results(path)
         _announce(trials[0], notes)
-        outcome, validation, test = _run_trial(trials[0], run, identity)
-        others = [_run_trial(trial, run, identity)[1:] for trial in trials[1:]]
+        outcome, validation, test = _run_trial(trials[0], run, fingerprints)
+        others = [_run_trial(trial, run, fingerprints)[1:] for trial in trials[1:]]
         validations, tests = zip((validation, test), *others, strict=True)
         results = _results(trials, run, outcome, validations, tests, notes)
         if is_first_host():
@@ -94,10 +97,11 @@ def _read(
                 f"The data set's faces are {found.pixels}, and config.preprocessing takes {shape.pixels}. "
                 "Set its size and channels to match, or resize the faces."
             )
+        source = renamed(source, parse_classes(classes)) if classes else source
         return source, DataRecord(source.name, None, source.fingerprint(), in_memory=True)
     name = config.dataset if config.dataset in NAMES else None
     where = os.fspath(source) if source else None if name else config.dataset
-    loaded = data.load(name, where)  # SHAPE
+    loaded = data.load(name, where, shape=shape, classes=classes)
     if where and Path(where).expanduser().exists():
         where = str(Path(where).expanduser().resolve())
     return loaded, DataRecord(loaded.name, where, loaded.fingerprint(), classes)
@@ -113,13 +117,13 @@ def _announce(trial: Trial, notes: list[str]) -> None:
         logger.info("%s", note)
 
 
-def _run_trial(trial: Trial, run: RunDirectory, identity: DataRecord) -> tuple[Outcome, Predictions, Predictions]:
+def _run_trial(trial: Trial, run: RunDirectory, fingerprints: list[str]) -> tuple[Outcome, Predictions, Predictions]:
     """Its model, and that model's predictions on validation and test."""
     config, views = trial.config, trial.config.protocol.views
     # The first trial's model stands for the run. Where there are several, each trained one has a folder too.
     folders = [""] * trial.first + [trial.name] * bool(trial.name and config.epochs)
     for folder in folders:
-        run.keep_split(SplitRecord.of(trial.split, trial.dataset, identity.fingerprint, views), folder)
+        run.keep_split(SplitRecord.of(trial.split, trial.dataset, fingerprints, views), folder)
     if trial.start and config.epochs == 0:
         outcome = Outcome(dataclasses.replace(trial.start.model, learnt=trial.start.learnt))
     else:

@@ -1,4 +1,4 @@
-"""Faces as the models see them: 48x48, grey, upright, framed as in FER2013."""
+"""Faces as the models see them: square, upright, and framed as in FER2013."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from ferjax.inference.detector import Detector
 from ferjax.inference.geometry import Square, cut
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import GREY_48, FaceShape
 
 # Where a face lies in a FER2013 crop, in fractions of the crop's side from its top left corner. These are medians
 # over training faces, from `benchmarks/crop_geometry.py`. Across, the face is centred.
@@ -34,16 +34,21 @@ def square_of_face(points: np.ndarray) -> Square:
     return Square(*Square(float(x), float(y), side, tilt).offset(0, 0.5 - height), side, tilt)
 
 
-def crop_face(rgb: np.ndarray, square: Square) -> np.ndarray:
-    """uint8 [h, w, 3] -> uint8 [48, 48]."""
-    return cv2.cvtColor(cut(rgb, square, FACE_SIZE), cv2.COLOR_RGB2GRAY)
+def crop_face(rgb: np.ndarray, square: Square, shape: FaceShape = GREY_48) -> np.ndarray:
+    """uint8 [h, w, 3] -> uint8 `shape.array`."""
+    return _in_channels(cut(rgb, square, shape.size), shape)
 
 
-def resize_crop(pixels: np.ndarray) -> np.ndarray:
-    """An image that is already a tight crop, uint8 [h, w] or [h, w, 3], as uint8 [48, 48]."""
-    method = cv2.INTER_AREA if min(pixels.shape[:2]) >= FACE_SIZE else cv2.INTER_CUBIC
-    resized = cv2.resize(pixels, (FACE_SIZE, FACE_SIZE), interpolation=method)
-    return cv2.cvtColor(resized, cv2.COLOR_RGB2GRAY) if resized.ndim == 3 else resized
+def resize_crop(pixels: np.ndarray, shape: FaceShape = GREY_48) -> np.ndarray:
+    """An image that is already a tight crop, uint8 [h, w] or [h, w, 3], as uint8 `shape.array`."""
+    method = cv2.INTER_AREA if min(pixels.shape[:2]) >= shape.size else cv2.INTER_CUBIC
+    return _in_channels(cv2.resize(pixels, (shape.size, shape.size), interpolation=method), shape)
+
+
+def _in_channels(face: np.ndarray, shape: FaceShape) -> np.ndarray:
+    if face.shape == shape.array:
+        return face
+    return cv2.cvtColor(face, cv2.COLOR_RGB2GRAY if shape.channels == 1 else cv2.COLOR_GRAY2RGB)
 
 
 def main_faces(rgb: np.ndarray, detector: Detector) -> list[Square]:

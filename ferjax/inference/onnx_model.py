@@ -8,7 +8,7 @@ import numpy as np
 
 from ferjax.errors import FerjaxError
 from ferjax.inference.parallel import map_ahead
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import FaceShape
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 
@@ -29,7 +29,7 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
 
 
 class OnnxModel:
-    """Takes float32 pixels in 0-255, [batch, 48, 48, 1], and names its classes under the metadata key `labels`."""
+    """Takes float32 pixels in 0-255, [batch, size, size, channels], and names its classes in the metadata `labels`."""
 
     def __init__(self, path: Path) -> None:
         content = Path(path).read_bytes()
@@ -38,20 +38,17 @@ class OnnxModel:
         except Exception as error:  # its exceptions share no narrower base
             raise FerjaxError(f"{path}: not an ONNX model that can be loaded ({str(error).splitlines()[0]})") from error
         self.labels = _labels(self._session, path)
-        self._input = _input_name(self._session, path)
+        self._input, self.shape = _input(self._session, path)
         if self._session.get_outputs()[0].shape[1:] != [len(self.labels)]:
             raise FerjaxError(f"{path}: its output is not one probability for each of its {len(self.labels)} labels.")
 
     def classify(self, crops: np.ndarray) -> np.ndarray:
-        """uint8 [n, 48, 48] -> float32 [n, len(labels)]."""
-        crops = np.asarray(crops)
-        if crops.dtype != np.uint8 or crops.shape[1:] not in ((FACE_SIZE,) * 2, (FACE_SIZE, FACE_SIZE, 1)):
-            raise FerjaxError(f"This model takes uint8 [n, 48, 48], not {crops.dtype} {list(crops.shape)}.")
+        """uint8 [n, *shape.array] -> float32 [n, len(labels)]."""
+        crops = self.shape.checked(np.asarray(crops))
         if len(crops) == 0:
             return np.zeros((0, len(self.labels)), np.float32)
         if len(crops) <= _BATCH:
-            pixels = crops.reshape(-1, FACE_SIZE, FACE_SIZE, 1).astype(np.float32)
-            return self._session.run(None, {self._input: pixels})[0]
+            return self._session.run(None, {self._input: crops.astype(np.float32)})[0]
         batches = (crops[start : start + _BATCH] for start in range(0, len(crops), _BATCH))
         return np.concatenate(list(map_ahead(self.classify, batches)))
 
@@ -66,9 +63,8 @@ def _labels(session: onnxruntime.InferenceSession, path: Path) -> tuple[str, ...
     return tuple(labels)
 
 
-def _input_name(session: onnxruntime.InferenceSession, path: Path) -> str:
-    match session.get_inputs():
-        case [only] if only.type == "tensor(float)" and only.shape[1:] == [FACE_SIZE, FACE_SIZE, 1]:
-            if not isinstance(only.shape[0], int):
-                return only.name
-    raise FerjaxError(f"{path}: its input is not float32 [batch, {FACE_SIZE}, {FACE_SIZE}, 1] with a free batch size.")
+def _input(session: onnxruntime.InferenceSession, path: Path) -> tuple[str, FaceShape]:
+    match [(each.name, each.type, each.shape) for each in session.get_inputs()]:
+        case [(name, "tensor(float)", [str() | None, int(size), width, 1 | 3 as channels])] if width == size:
+            return name, FaceShape(size, channels)
+    raise FerjaxError(f"{path}: its input is not float32 [batch, size, size, 1 or 3] with a free batch size.")

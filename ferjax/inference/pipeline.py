@@ -22,7 +22,7 @@ from ferjax.inference.parallel import read_ahead
 from ferjax.inference.photos import examine_photos
 from ferjax.inference.results import Face, Result
 from ferjax.inference.tracking import Tracker
-from ferjax.manifest import FACE_SIZE
+from ferjax.manifest import GREY_48, FaceShape
 
 if TYPE_CHECKING:
     from ferjax.inference.video import VideoFrame
@@ -38,13 +38,14 @@ class Pipeline:
         labels: Sequence[str],
         classify: Callable[[np.ndarray], np.ndarray],
         *,
+        shape: FaceShape = GREY_48,
         min_face: int = 0,
         smoothing: float = SMOOTHING,
     ) -> None:
         if not (min_face >= 0 and 0 <= smoothing < math.inf):
             raise FerjaxError(f"The smallest face ({min_face}) and the smoothing ({smoothing}) must be 0 or more.")
         self.labels, self.min_face, self.smoothing = tuple(labels), min_face, smoothing
-        self._classify = classify
+        self._classify, self.shape = classify, shape
         self._detector: Detector | None = None
         self._loading = threading.Lock()
 
@@ -68,14 +69,14 @@ class Pipeline:
         if cropped:
             if boxes is not None:
                 raise FerjaxError("Give either `boxes` or `cropped`, not both.")
-            return [self.face((0, 0, width, height), self.classify([resize_crop(rgb)])[0])]
+            return [self.face((0, 0, width, height), self.classify([resize_crop(rgb, self.shape)])[0])]
         if boxes is None:
             detections = self.detector.detect(rgb, self.min_face)
             places = [(found.square, found.square.box, self._score(found)) for found in detections]
         else:
             outlines = [_checked_box(box, width, height) for box in boxes]
             places = [(Square(x + w / 2, y + h / 2, math.sqrt(w * h)), (x, y, w, h), None) for x, y, w, h in outlines]
-        rows = self.classify([crop_face(rgb, square) for square, _, _ in places])
+        rows = self.classify([crop_face(rgb, square, self.shape) for square, _, _ in places])
         return [
             self.face(clip(outline, width, height), row, score)
             for (_, outline, score), row in zip(places, rows, strict=True)
@@ -86,8 +87,8 @@ class Pipeline:
         _require_many(crops, "`classify` takes a batch, [n, height, width]. For one crop, pass [crop].")
         if len(crops) == 0:
             return np.zeros((0, len(self.labels)), np.float32)
-        if not isinstance(crops, np.ndarray) or crops.shape[1:] != (FACE_SIZE, FACE_SIZE):
-            crops = np.stack([_checked_crop(crop) for crop in crops])
+        if not isinstance(crops, np.ndarray) or crops.shape[1:] != self.shape.array:
+            crops = np.stack([_checked_crop(crop, self.shape) for crop in crops])
         require_uint8(crops)
         probabilities = self._classify(crops)
         if not np.isfinite(probabilities).all():
@@ -126,7 +127,7 @@ class Pipeline:
         def follow(image: ImageSource, time: float) -> list[Face]:
             rgb = _one_picture(image)
             tracks = tracker.update(rgb, time)
-            rows = self.classify([crop_face(rgb, track.detection.square) for track in tracks])
+            rows = self.classify([crop_face(rgb, track.detection.square, self.shape) for track in tracks])
             return [
                 self.face(
                     clip(track.detection.square.box, rgb.shape[1], rgb.shape[0]),
@@ -186,9 +187,9 @@ def _checked_box(box: Sequence[float], width: int, height: int) -> Box:
     )
 
 
-def _checked_crop(crop: np.ndarray | Image.Image) -> np.ndarray:
+def _checked_crop(crop: np.ndarray | Image.Image, shape: FaceShape) -> np.ndarray:
     pixels = read_image(crop) if isinstance(crop, Image.Image) else np.asarray(crop)
     if pixels.ndim < 2 or min(pixels.shape[:2]) <= 4:
         raise FerjaxError(f"`classify` takes a batch of crops, each [height, width], but one is {list(pixels.shape)}.")
-    ready = pixels.shape == (FACE_SIZE, FACE_SIZE) and pixels.dtype == np.uint8
-    return pixels if ready else resize_crop(read_image(pixels))
+    ready = pixels.shape == shape.array and pixels.dtype == np.uint8
+    return pixels if ready else resize_crop(read_image(pixels), shape)

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 _fast = jax.make_user_context(False)  # JAX's caches tell its values apart
 
 
-def fast_operations() -> AbstractContextManager[None]:
+def fast_operations(wanted: bool = True) -> AbstractContextManager[None]:
     """Layers traced in this block take their fastest forms, which have reverse-mode derivatives only."""
-    return _fast(True)
+    return _fast(wanted)
 
 
 def is_fast() -> bool:

@@ -69,11 +69,11 @@ class SplitRecord:
     digest: str = ""  # of the positions, which stay the same when the images are numbered anew
 
     @classmethod
-    def of(cls, split: Split, dataset: Dataset, fingerprint: str, views: str) -> "SplitRecord":
+    def of(cls, split: Split, dataset: Dataset, fingerprints: list[str], views: str) -> "SplitRecord":
         sides = split.train, split.validation, split.test
         digest = hashlib.sha256(repr([side.tolist() for side in sides]).encode()).hexdigest()[:16]
         train, validation, test = (dataset.index[side].tolist() for side in sides)
-        return cls([fingerprint, dataset.fingerprint()], split.description, views, train, validation, test, digest)
+        return cls(fingerprints, split.description, views, train, validation, test, digest)
 
     def write(self, run: Path) -> None:
         write_json(run / SPLIT_FILE, dataclasses.asdict(self))

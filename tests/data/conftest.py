@@ -14,7 +14,7 @@ VOTES_HEADER = "Usage,Image name,neutral,happiness,surprise,sadness,anger,disgus
 @pytest.fixture
 def point_downloads_at(monkeypatch):
     def point(port):
-        monkeypatch.setattr("kagglesdk.kaggle_http_client.get_endpoint", lambda _: f"http://127.0.0.1:{port}")
+        monkeypatch.setattr(downloads, "FER2013_URL", f"http://127.0.0.1:{port}/faces")
         monkeypatch.setattr(downloads, "FERPLUS_URL", f"http://127.0.0.1:{port}/votes")
 
     return point

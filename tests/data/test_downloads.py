@@ -1,8 +1,7 @@
-"""kagglehub and pooch themselves, against a local server."""
+"""The downloads, against a local server."""
 
 import hashlib
 import io
-import json
 import socket
 import threading
 import zipfile
@@ -18,14 +17,10 @@ from ferjax.files import cache_directory
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault, kind = self.server.fault, "application/octet-stream"
         if fault == "not found":
             return self.send_error(404)
-        if self.path.endswith("/GetDataset"):
-            body, kind, fault = json.dumps({"currentVersionNumber": 1}).encode(), "application/json", None
-        else:
-            body = self.server.files[self.path.rpartition("/")[2]](b"\n" if fault == "wrong hash" else b"")
+        body = self.server.files[self.path.rpartition("/")[2]](b"\n" if fault == "wrong hash" else b"")
         self.send_response(200)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
@@ -33,8 +28,6 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body[:100] if fault in ("cut short", "stalled") else body)
         if fault == "stalled":
             self.rfile.read(1)  # until the client gives up
-
-    do_POST = do_GET
 
     def log_message(self, *_):
         pass
@@ -52,11 +45,7 @@ def server(rows, vote_rows, write_csv, tmp_path, monkeypatch, point_downloads_at
     faces, votes = write_csv(rows, "a/faces").read_bytes(), write_csv(vote_rows, "a/votes").read_bytes()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.fault, server.requests = None, 0
-        server.files = {"DownloadDataset": lambda extra: zipped(faces + extra), "votes": lambda extra: votes + extra}
-        for variable in ("KAGGLE_API_TOKEN", "KAGGLE_USERNAME", "KAGGLE_KERNEL_RUN_TYPE", "TBE_RUNTIME_ADDR"):
-            monkeypatch.delenv(variable, raising=False)
-        for variable in ("HOME", "KAGGLE_CONFIG_DIR", "KAGGLEHUB_CACHE"):
-            monkeypatch.setenv(variable, str(tmp_path))
+        server.files = {"faces": lambda extra: zipped(faces + extra), "votes": lambda extra: votes + extra}
         point_downloads_at(server.server_port)
         monkeypatch.setattr(downloads, "FER2013_MD5", hashlib.md5(faces).hexdigest())
         monkeypatch.setattr(downloads, "FERPLUS_SHA256", hashlib.sha256(votes).hexdigest())

@@ -110,13 +110,11 @@ def test_a_tree_with_no_single_reading_is_refused(names, cause, tmp_path):
 @pytest.mark.parametrize(
     ("name", "images", "labels"),
     [
-        ("RAF-DB", tree("basic", "Image", "aligned original"), "basic/EmoLabel/list_patition_label.txt"),
         ("RAF-DB", ["basic/Image/aligned/test_0001", "compound/Image/aligned/test_0001"], "README"),
-        ("AffectNet", tree("train_set val_set", "images"), "val_set/annotations/0_exp.npy"),
         ("AffectNet", tree("Manually_Annotated_Images", "1 2"), "training.csv.txt"),
     ],
 )
-def test_sets_with_label_files_are_refused_until_sorted(name, images, labels, tmp_path):
+def test_sets_without_their_label_files_are_refused_until_sorted(name, images, labels, tmp_path):
     (plant(tmp_path, images) / labels).parent.mkdir(exist_ok=True)
     (tmp_path / labels).touch()
     with pytest.raises(FerjaxError, match=f"laid out as {name} is"):

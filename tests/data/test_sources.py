@@ -163,7 +163,7 @@ def test_nothing_to_read(name, source, cause):
 
 def test_a_source_is_parsed_once_until_it_changes(rows, write_csv, monkeypatch):
     parsed = []
-    monkeypatch.setattr(fer_csv, "read_csv", lambda path, read=fer_csv.read_csv: parsed.append(path) or read(path))
+    monkeypatch.setattr(fer_csv, "read_csv", lambda *a, read=fer_csv.read_csv: parsed.append(a[0]) or read(*a))
     path = write_csv(rows)
     first, status = load(None, path), path.stat()
     assert (load(None, path).fingerprint(), len(parsed)) == (first.fingerprint(), 1)
