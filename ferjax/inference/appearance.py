@@ -12,6 +12,8 @@ _HEAD = 1.12  # the side of what is compared over that of the face, so that it t
 _SIZE, _CELLS = 32, 8  # pixels, and squares of them, along that side
 _DIRECTIONS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 4], np.float32).T
 _HALVES = np.s_[: _CELLS // 2], np.s_[_CELLS // 2 :], np.s_[:, : _CELLS // 2], np.s_[:, _CELLS // 2 :]
+_DARK = 10  # added to each colour, since the tint of black is noise
+_TINT_WEIGHT = 3
 _BLEND_ERROR = 0.38  # of the whole change
 
 
@@ -22,6 +24,7 @@ class Look:
     picture: np.ndarray  # [3072]
     colours: np.ndarray  # [192], a unit vector
     halves: np.ndarray  # [4, 256], unit vectors: how the edges run in its upper, lower, left and right half
+    tints: np.ndarray  # [4, 32, 3]: the share of red, green and blue in each cell of those halves
 
     @classmethod
     def of(cls, rgb: np.ndarray, square: Square) -> "Look":
@@ -31,11 +34,15 @@ class Look:
         edges = np.maximum(slopes @ _DIRECTIONS, 0) ** 2 / (np.linalg.norm(slopes, axis=2, keepdims=True) + 1e-3)
         cells = np.sqrt(_shrunk(cv2.GaussianBlur(edges, (0, 0), _SIZE / _CELLS / 3)))
         halves = np.array([_unit(cells[half]) for half in _HALVES])
-        return cls(head.astype(np.float32).ravel(), _unit(_shrunk(head)), halves)
+        colours = _shrunk(head).astype(np.float32) + _DARK
+        shares = colours / colours.sum(axis=2, keepdims=True)
+        tints = np.array([shares[half].reshape(-1, 3) for half in _HALVES])
+        return cls(head.astype(np.float32).ravel(), _unit(colours), halves, tints)
 
     def difference(self, other: "Look") -> float:
-        """From 0 to 2, in the half that has changed least: a hand or a smile changes only part of a face."""
-        return 1 - float((self.halves * other.halves).sum(axis=1).max())
+        """From 0, in the half that has changed least: a hand or a smile changes only part of a face."""
+        edges = 1 - (self.halves * other.halves).sum(axis=1)
+        return float((edges + _TINT_WEIGHT * abs(self.tints - other.tints).mean(axis=(1, 2))).min())
 
 
 def is_dissolve(looks: Sequence[Look]) -> bool:

@@ -59,26 +59,26 @@ class Detector(ABC):
         A `thorough` search also looks for small faces beside large ones and for faces that the edge cuts. If it finds
         no face, it goes on to finer scales and to the other ways up.
         """
-        turns = _way_up(known)
-        found = self._search(rgb, turns, min_face, known, thorough)
-        doubtful = [face for face in _best_first(found) if face.score < self.upright and face not in known]
-        found = [self._righted(rgb, face) if face in doubtful[:_MOST_DOUBTS] else face for face in found]
-        if not known:
-            if thorough and all(face.score < self.sure for face in found):
-                found = _distinct(found + self._search_other_ways(rgb))
-            if turns := _way_up([face for face in found if face.score >= self.sure]):
-                again = self._search(rgb, turns, min_face, (), thorough)
-                # Its faces stand, as they would in the upright image; the earlier ones only add to them.
-                alike = [face for face in again if face.square.turns == turns]
-                found = _distinct(again + [f for f in found if f.square.turns != turns or _is_new(f.square, alike)])
+        first = self._search(rgb, _way_up(known), min_face, known, thorough)
+        doubtful = [face for face in _best_first(first) if face.score < self.upright and face not in known]
+        found = [self._righted(rgb, face) if face in doubtful[:_MOST_DOUBTS] else face for face in first]
+        if thorough and not known and all(face.score < self.sure for face in found):
+            found = _distinct(found + self._search_other_ways(rgb))
+        if not known and (turns := _way_up([face for face in found if face.score >= self.sure])):
+            # This search is the one that the upright image would get, so its faces stand and the others add to them.
+            again = self._search(rgb, turns, min_face, (), thorough)
+            alike = [face for face in again if face.square.turns == turns]
+            others = [face for face in found if face.square.turns != turns or _is_new(face.square, alike)]
+            found = _distinct(again + others)
+        found = [_as_first_seen(face, first) for face in found]
         return sorted((face for face in found if large_enough(face, min_face)), key=lambda face: face.square.x)
 
     def follow(self, rgb: np.ndarray, expected: Iterable[Square]) -> list[Detection]:
         """The distinct faces at about the `expected` places; far quicker than `detect`."""
         found: list[Detection] = []
         for square in expected:
-            face = self.inspect(rgb, square) or (self.inspect(rgb, square, GREY) if _at_edge(square, rgb) else None)
-            if face and _is_new(face.square, found):
+            looks = (self.inspect(rgb, square, fill) for fill in (None, *_fills(square, rgb)))
+            if (face := next(filter(None, looks), None)) and _is_new(face.square, found):
                 found.append(face)
         return found
 
@@ -87,12 +87,15 @@ class Detector(ABC):
     ) -> list[Detection]:
         """The faces that lie at about so many quarter `turns`."""
         found = list(known)
+        refused: list[tuple[Square, int | None]] = []
 
         def add(candidates: Iterable[Square], fill: int | None = None) -> None:
             for candidate in candidates:
                 if not _is_new(candidate, found):
                     continue
-                if (face := self.confirm(rgb, candidate, fill)) and _is_new(face.square, found):
+                if not (face := self.confirm(rgb, candidate, fill)):
+                    refused.append((candidate, fill))
+                elif _is_new(face.square, found):
                     found.append(face)
 
         def fine_enough(scale: float) -> bool:
@@ -110,6 +113,9 @@ class Detector(ABC):
                 break
         if thorough:
             add(_candidates(self.scan_tilted, rgb, _EDGE_SCALE * scales[0], turns, _MARGIN), GREY)
+            for candidate, tried in list(refused):
+                for fill in _fills(candidate, rgb):
+                    add([candidate] if fill != tried else [], fill)
         return found
 
     def _search_other_ways(self, rgb: np.ndarray) -> list[Detection]:
@@ -163,6 +169,12 @@ def _way_up(faces: Sequence[Detection]) -> int:
     return _best_first(faces)[0].square.turns if faces else 0
 
 
+def _as_first_seen(face: Detection, first: list[Detection]) -> Detection:
+    """A face that proves upright after all keeps its first crop, whatever else was tried on it."""
+    same = (other for other in first if other.square.turns == 0 and not _is_new(face.square, [other]))
+    return next(same, face) if face.square.turns == 0 else face
+
+
 def _best_first(faces: Iterable[Detection]) -> list[Detection]:
     return sorted(faces, key=lambda face: -face.score)
 
@@ -180,5 +192,7 @@ def _is_new(square: Square, found: list[Detection]) -> bool:
     return all(square.overlap(face.square) < _SAME_FACE for face in found)
 
 
-def _at_edge(square: Square, rgb: np.ndarray) -> bool:
-    return min(square.x, square.y, rgb.shape[1] - square.x, rgb.shape[0] - square.y) < square.side
+def _fills(square: Square, rgb: np.ndarray) -> tuple[int, ...]:
+    """What to try in place of the part of a face that lies past the image's edge, if any does."""
+    inset = min(square.x, square.y, rgb.shape[1] - square.x, rgb.shape[0] - square.y)
+    return (GREY, 0) if inset < square.side / 2 else ()

@@ -28,7 +28,7 @@ _SAME_PLACE = 0.7  # overlap
 # The `Look.difference` that one person may show between two sightings. `benchmarks/track_identity.py` measures them.
 _CHANGE_AT_ONCE = 0.04
 _CHANGE_IN_A_SECOND = 0.14  # on top of that
-_MOST_CHANGE = 0.2  # however restless the face has been
+_MOST_CHANGE = 0.22  # however restless the face has been
 _LOOK_INTERVAL = 0.14  # seconds between the earlier looks that are kept
 _LOOKS = 16
 
@@ -77,9 +77,11 @@ class Track:
 
     def faded(self) -> bool:
         """Whether a dissolve has turned this person into another, by steps too small to notice one at a time."""
+        if self._looks[-1][0] != self.time:  # as often as a look is kept is often enough
+            return False
         looks = [look for _, look in self._looks]
         unlike = (position for position, look in enumerate(looks) if look.difference(self._latest) > _MOST_CHANGE)
-        return any(is_dissolve([*looks[start:], self._latest]) for start in unlike)
+        return any(is_dissolve(looks[start:]) for start in unlike)
 
     def mismatch(self, square: Square, look: Look, expected: Square, time: float) -> float:
         """Near 0 for this person, who is on course or, less likely, still where last seen."""
