@@ -28,7 +28,7 @@ _SAME_PLACE = 0.7  # overlap
 # The `Look.difference` that one person may show between two sightings. `benchmarks/track_identity.py` measures them.
 _CHANGE_AT_ONCE = 0.04
 _CHANGE_IN_A_SECOND = 0.14  # on top of that
-_MOST_CHANGE = 0.22  # however restless the face has been
+_MOST_CHANGE = 0.21  # however restless the face has been
 _LOOK_INTERVAL = 0.14  # seconds between the earlier looks that are kept
 _LOOKS = 16
 
@@ -172,4 +172,4 @@ class Tracker:
             return True
         last = track.detection.square
         stayed = track in self._visible and last.overlap(detection.square) > _SAME_PLACE
-        return stayed and track.resembles(Look.of(rgb, last), time)
+        return stayed and track.resembles(Look.of(rgb, last), track.time)

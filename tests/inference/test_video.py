@@ -127,6 +127,19 @@ def test_joined_recordings_keep_their_own_sizes_and_a_running_time(predict, scen
     assert np.count_nonzero(last.pixels[24, :, 0] > 100) == 32  # the rest is bars
 
 
+def test_a_broadcast_that_changes_its_pixels_shape(tmp_path):
+    with (tmp_path / "tv.ts").open("wb") as file:
+        for aspect in (1, 2):
+            with av.open(file, "w", format="mpegts") as container:
+                stream = container.add_stream("libx264", rate=25, width=64, height=48, options={"bf": "0"})
+                stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+                for pixels in RAMP:
+                    container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+                container.mux(stream.encode())
+    widths = [frame.pixels.shape[1] for frame in read_frames(tmp_path / "tv.ts")]
+    assert (widths[:10], widths[-10:]) == ([64] * 10, [128] * 10)
+
+
 @pytest.fixture(scope="module")
 def strangers(scenes):
     """Frames with one face each in the same place: hers, and three of scikit-image's from Labeled Faces in the Wild."""
