@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ferjax import data
+from ferjax.cli.options import add_classes
 from ferjax.data.splits import holdout
 from ferjax.errors import FerjaxError
 from ferjax.export import PRECISIONS, export
@@ -22,10 +23,12 @@ from ferjax.manifest import locate
 from ferjax.models.trained import TrainedModel
 
 
-def rows(name: str, source: str | None, formats: list[str], precisions: list[str]) -> Iterator[str]:
+def rows(
+    name: str, source: str | None, classes: str | None, formats: list[str], precisions: list[str]
+) -> Iterator[str]:
     model = TrainedModel.load(locate(name))
     own = model.manifest.trained_on
-    dataset = data.load(own if source is None or own == "ferplus" else None, source)
+    dataset = data.load(own if source is None or own == "ferplus" else None, source, shape=model.shape, classes=classes)
     test = holdout(dataset, seed=0).test
     images, truth = dataset.images[test], np.array(dataset.classes)[dataset.labels[test]]
 
@@ -38,7 +41,7 @@ def rows(name: str, source: str | None, formats: list[str], precisions: list[str
         for precision in ["float32"] if target == "saved-model" else precisions:
             with tempfile.TemporaryDirectory() as folder:
                 try:
-                    (result,) = export(model, [target], folder, precision, data=source)
+                    (result,) = export(model, [target], folder, precision, data=source, classes=classes)
                 except FerjaxError as error:
                     yield f"| | {target} | {precision} | {error} | | | | |"
                     continue
@@ -55,13 +58,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="+", metavar="MODEL")
     parser.add_argument("--data", metavar="PATH", help="default: each model's own data set")
+    add_classes(parser)
     parser.add_argument("--to", default="onnx,tflite,coreml,saved-model")
     parser.add_argument("--precision", default=",".join(PRECISIONS))
     arguments = parser.parse_args()
+    formats, precisions = arguments.to.split(","), arguments.precision.split(",")
     print("| Model | Format | Precision | Size | Largest error | Same label | Accuracy | Points lost |")
     print("|---|---|---|--:|--:|--:|--:|--:|")
     for name in arguments.models:
-        for row in rows(name, arguments.data, arguments.to.split(","), arguments.precision.split(",")):
+        for row in rows(name, arguments.data, arguments.classes, formats, precisions):
             print(row, flush=True)
 
 

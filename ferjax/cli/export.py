@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ferjax.cli.options import add_code
+from ferjax.cli.options import add_classes, add_code
 from ferjax.export import FORMATS, PRECISIONS, Exported, export
 from ferjax.manifest import locate
 
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="images for the check and for int8 calibration (default: the model's own data, if it is on this machine)",
     )
+    add_classes(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     formats = [name.strip().lower() for name in arguments.to.split(",") if name.strip()]
     model = TrainedModel.load(locate(arguments.model), arguments.code)
-    results = export(model, formats, arguments.out, arguments.precision, data=arguments.data)
+    results = export(model, formats, arguments.out, arguments.precision, data=arguments.data, classes=arguments.classes)
     print(f"{'format':<13}{'precision':<10}{'size':>10}{'largest error':>15}{'agreement':>11}  path")
     for result in results:
         print(_row(result))

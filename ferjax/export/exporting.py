@@ -62,19 +62,23 @@ def export(
     precision: str = "float32",
     *,
     data: str | Path | None = None,
+    classes: str | None = None,
 ) -> list[Exported]:
     """Write each of `formats` into the folder `out`. If any of them fails its check, nothing there is changed.
 
-    `data` is the source of the images for the check and for int8 calibration, as in `--data`.
+    `data` is the source of the images for the check and for int8 calibration, as in `--data`, and `classes`
+    names its numbered classes, as in `--classes`.
     """
     from ferjax.export.samples import find_samples
 
     out, formats = Path(out), list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
     _check_request(model, formats, out, precision)
+    if classes is not None and data is None:
+        raise FerjaxError("--classes names the numbered classes of --data, which was not given.")
     saved_model, modules = module_for("saved-model"), {name: module_for(name) for name in formats}
     if "ios-app" in modules:
         modules["ios-app"].require_fit(out / FORMATS["ios-app"].file, model.shape)
-    samples = find_samples(model.manifest.trained_on, None if data is None else str(data), model.shape)
+    samples = find_samples(model.manifest.trained_on, None if data is None else str(data), model.shape, classes)
     logger.info("Checking on black, white, two ramps and %d faces: %s.", len(samples.check), samples.origin)
     images = np.concatenate([extremes(model.shape), samples.check])
     expected = _reference(model, images)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import tensorflow as tf
 from onnx import helper
@@ -10,8 +11,8 @@ from tf2onnx import optimizer, tf_loader, tfonnx
 from ferjax import __version__
 from ferjax.export.onnx_layout import tidied
 from ferjax.export.onnx_rounding import quantize, store_weights
-from ferjax.export.source import INPUT, OUTPUT, Classify, Source, batches, in_batches
-from ferjax.inference.onnx_model import onnxruntime, open_session  # with its telemetry off
+from ferjax.export.source import INPUT, OUTPUT, Classify, Source, batches
+from ferjax.inference.onnx_model import OnnxModel, onnxruntime  # with its telemetry off
 
 _OPSET = 17
 _IR_VERSION = 8  # the one that came with this opset; a later one would only shut out older runtimes
@@ -30,8 +31,8 @@ def write(source: Source, path: Path) -> None:
 
 
 def load(path: Path) -> Classify:
-    session = open_session(path.read_bytes())
-    return in_batches(lambda pixels: session.run([OUTPUT], {INPUT: pixels})[0])
+    model = OnnxModel(path)
+    return lambda images: np.concatenate([model.classify(images[:1]), model.classify(images[1:])])
 
 
 def _converted(saved_model: Path) -> onnx.ModelProto:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from ferjax import data
 from ferjax.data.drawn import draw_faces
 from ferjax.data.sources import find_local
+from ferjax.inference.cropping import resize_crop
 from ferjax.manifest import GREY_48, FaceShape
 
 _CHECKED = 300
@@ -21,9 +21,11 @@ class Samples:
     origin: str
 
 
-def find_samples(trained_on: str, source: str | None, shape: FaceShape = GREY_48) -> Samples:
+def find_samples(
+    trained_on: str, source: str | None, shape: FaceShape = GREY_48, classes: str | None = None
+) -> Samples:
     """From `source`; or else from the model's own data, if that needs no download; or else generated."""
-    dataset = data.load(None, source) if source is not None else _own(trained_on)
+    dataset = _own(trained_on, shape) if source is None else data.load(None, source, shape=shape, classes=classes)
     if dataset is None:
         faces = _generated(_CHECKED + _CALIBRATED, shape)
         return Samples(faces[:_CHECKED], faces[_CHECKED:], "generated faces, since no --data was given")
@@ -37,16 +39,16 @@ def find_samples(trained_on: str, source: str | None, shape: FaceShape = GREY_48
 
 def _generated(count: int, shape: FaceShape) -> np.ndarray:
     """Drawn faces. In colour each has a tint of its own, since equal channels would hide a mix-up of their order."""
-    faces = np.stack([cv2.resize(face, (shape.size, shape.size)) for face in draw_faces(count, seed=0)[0]])
+    faces = np.stack([resize_crop(face, shape) for face in draw_faces(count, seed=0)[0]])
     if shape.channels > 1:
         tints = np.random.default_rng(0).uniform(0.6, 1, (count, shape.channels))
-        return np.stack([(face[..., None] * tint).astype(np.uint8) for face, tint in zip(faces, tints, strict=True)])
+        return np.stack([(face * tint).astype(np.uint8) for face, tint in zip(faces, tints, strict=True)])
     return faces
 
 
-def _own(name: str) -> data.Dataset | None:
+def _own(name: str, shape: FaceShape) -> data.Dataset | None:
     """The model's own data, unless that would take a download."""
     if name == "demo":
-        return data.load(name)
+        return data.load(name, shape=shape)
     name = "fer2013" if name == "ferplus" else name  # the same images
-    return data.load(name, path) if (path := find_local(name)) else None
+    return data.load(name, path, shape=shape) if (path := find_local(name)) else None

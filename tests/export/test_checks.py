@@ -15,6 +15,7 @@ from ferjax.export import export
 from ferjax.export.checking import compare, fault
 from ferjax.export.exporting import module_for
 from ferjax.export.samples import find_samples
+from ferjax.manifest import FaceShape
 
 
 def contents(folder):
@@ -131,6 +132,18 @@ def test_calibration_sees_only_training_images(tmp_path):
     write_parts(tmp_path, {"train": 10, "val": 20, "test": 30})
     found = find_samples("", str(tmp_path))
     assert (set(found.calibration[:, 5, 5]), set(found.check[:, 5, 5])) == ({10}, {20})
+
+
+@pytest.mark.parametrize("trained_on", ["demo", ""])
+def test_samples_have_the_models_shape(trained_on):
+    found = find_samples(trained_on, None, FaceShape(32, 3))
+    assert found.check.shape[1:] == found.calibration.shape[1:] == (32, 32, 3)
+    assert (found.check[..., 0] != found.check[..., 2]).any() == (not trained_on)  # generated faces are tinted
+
+
+def test_classes_need_data(model, tmp_path):
+    with pytest.raises(FerjaxError, match="--data, which was not given"):
+        export(model, ["onnx"], tmp_path, classes="rafdb")
 
 
 def test_int8_needs_training_images(extra, model, tmp_path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from ferjax.cli import main
 from ferjax.export import PRECISIONS, export
@@ -80,6 +81,19 @@ def test_the_command_runs_a_users_file_only_if_it_is_named(transformer, tmp_path
     assert "--code" in capfd.readouterr().err and not (tmp_path / "out").exists()
     assert main([*command, "--code", networks.__file__]) == 0
     assert largest_error("onnx", tmp_path / "out" / "model.onnx", transformer) < 1e-5
+
+
+def test_the_command_checks_on_colour_data_in_numbered_folders(transformer, tmp_path, capfd):
+    transformer.save(tmp_path / "model.npz")
+    for number, image in enumerate(IMAGES):
+        folder = tmp_path / "faces" / str(1 + number % 2)
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{number}.png")
+    command = ["export", str(tmp_path), "--code", networks.__file__, "--to", "saved-model", "--out", str(tmp_path)]
+    assert main([*command, "--data", str(tmp_path / "faces"), "--classes", "1=happy"]) == 1
+    capfd.readouterr()
+    assert main([*command, "--data", str(tmp_path / "faces"), "--classes", "1=happy,2=sad"]) == 0
+    assert "and 5 faces: faces" in capfd.readouterr().err
 
 
 @pytest.mark.slow
