@@ -30,6 +30,7 @@ class Origin:
     config: dict[str, Any] = field(default_factory=dict)  # its run's fields
     remembered: np.ndarray | None = None  # the signatures that its files hold
     classes: str | None = None  # the `--classes` that its own data was read with
+    remembers: bool = False  # whether it was written with signatures, though their file may have gone
 
     def is_source(self, data: str | None) -> bool:
         """Whether a `--data` argument points to where the model's own data was read from."""
@@ -41,7 +42,7 @@ class Origin:
 
         A model of format version 1 holds none. They are then taken from its data, if that is at hand and unchanged.
         """
-        if self.remembered is not None:
+        if self.remembered is not None or self.remembers:
             return self.remembered
         if not self.split and self.trained_on == "ferplus":
             return np.load(SHIPPED_FILE)
@@ -89,7 +90,7 @@ def read_origin(model: str | Path) -> Origin:
     if path.name != MODEL_FILE or not in_run or not (split := read_split(run)):
         name = str(model) if path.suffix.lower() == ".onnx" else manifest.name
         dataset = manifest.trained_on if manifest.trained_on in NAMES else None
-        return Origin(name, manifest.trained_on, dataset, remembered=remembered)
+        return Origin(name, manifest.trained_on, dataset, remembered=remembered, remembers=bool(manifest.learnt))
     whole = run if (run / CONFIG_FILE).is_file() else run.resolve().parent  # a fold's folder lies in its run's
     record, results = read_record(whole), read_results(whole) if (whole / RESULTS_FILE).is_file() else None
     config, source = record.config, record.data.source

@@ -68,6 +68,18 @@ def test_contract(name):
     np.testing.assert_allclose(among_others, logits[0], atol=1e-4 * np.abs(logits).max())
 
     stock = evaluate(FACES)
-    as_on_a_gpu = jax.eval_shape(lambda x: network.apply(variables, x, EVALUATE), FACES.astype(jax.numpy.bfloat16))
     np.testing.assert_allclose(logits, stock, atol=1e-4 * np.abs(stock).max())
-    assert as_on_a_gpu.logits.shape == (6, 5)
+
+    rounded = jax.jit(lambda faces: network.apply(variables, faces.astype("bfloat16"), EVALUATE).logits)
+    with layers.fast_operations():  # as on an accelerator
+        error = np.abs(np.float32(rounded(FACES)) - stock).mean()
+    assert 0 < error < 0.1 * np.abs(stock).mean()
+
+
+@every_network
+def test_it_takes_colour_at_another_size(name):
+    how, network = Preprocessing(size=80, channels=3, crop=44), architectures()[name](**NETWORKS[name][1])
+    variables, faces = variable_shapes(network, how), jax.ShapeDtypeStruct((2, 74, 74, 3), "float32")
+    output = jax.eval_shape(lambda *arguments: network.apply(*arguments, EVALUATE), variables, faces)
+    assert (output.logits.shape, output.features.ndim) == ((2, 7), 2)
+    assert any(leaf.shape[-2] == 3 for leaf in jax.tree.leaves(variables) if leaf.ndim == 4)
