@@ -14,13 +14,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ferjax.config.fields import flatten
+from ferjax.config.fields import differences, flatten
 from ferjax.config_files import load_config
 from ferjax.evaluation import compare
+from ferjax.evaluation.evaluate import evaluate
+from ferjax.evaluation.origin import read_origin
 from ferjax.evaluation.summary import duration, percent
 from ferjax.experiments.run_directory import RunDirectory
 from ferjax.files import write_json
-from ferjax.runs.record import read_record
+from ferjax.loading import load_classifier
+from ferjax.runs.record import RunRecord, read_record
 from ferjax.runs.results import read_results
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -33,14 +36,16 @@ ROWS = {
     "shallow_cnn:ckplus_finetune": None,
     "shallow_cnn:ckplus_finetune,paper_folds": None,
     "dual_channel": 30,
+    "dual_channel:tuned": None,
     "dual_channel:relu_softmax": 15,
     "dual_channel:single_channel": 15,
     "feature_clustering": None,
+    "feature_clustering:tuned": None,
     "feature_clustering:k_sweep": None,
     "feature_clustering:svm": None,
     "cbam_resnet50": 15,
     "xception_mlp": 20,
-    "xception_mlp:paper_folds": 20,
+    "xception_mlp:paper_folds": None,
     "xception_mlp:jaffe": None,
     "xception_mlp:jaffe,paper_folds": None,
 }
@@ -67,32 +72,41 @@ def reuse_cnn(config: str, overrides: list[str]) -> None:
     stage = Path("checkpoints", "cnn.npz")
     if workdir.exists() or not (main / stage).exists():
         return
-    stored = json.loads((main / "config.json").read_bytes())
-    if stored["config"] == flatten(load_config("feature_clustering", overrides)):
-        with RunDirectory.claim(workdir, load_config(config, overrides), read_record(main).data, 0):
+    stored, variant = read_record(main), load_config(config, overrides)
+    if not differences(stored.config, load_config("feature_clustering", overrides)):
+        with RunDirectory.claim(workdir, variant, RunRecord(flatten(variant), stored.data), 0):
             shutil.copyfile(main / stage, workdir / stage)
 
 
 def keep(workdir: Path) -> None:
-    """Copy a run's records, without local paths. A paper's main FER2013 row also keeps what it predicted."""
+    """Copy a run's records, without local paths. A FER2013 row also keeps its predictions, curve and mirrored score."""
     results, config = read_results(workdir), json.loads((workdir / "config.json").read_bytes())
     folder = RECORDS / results["name"]
     folder.mkdir(parents=True, exist_ok=True)
     config["data"]["source"] = None
     write_json(folder / "config.json", config)
     write_json(folder / "results.json", results)
-    if results["dataset"] == "fer2013" and "-" not in results["name"]:
+    if results["dataset"] == "fer2013":
         with (workdir / "predictions.csv").open(newline="") as file:
             lines = [f"{row['index']},{row['predicted']}\n" for row in csv.DictReader(file)]
         (folder / "predictions.csv").write_text("".join(["index,predicted\n", *lines]))
+        shutil.copyfile(workdir / "metrics.jsonl", folder / "metrics.jsonl")
+        model = load_classifier(workdir)
+        mirrored, _ = evaluate(model.classify, model.labels, read_origin(workdir), views="mirror", shape=model.shape)
+        write_json(folder / "mirror.json", {part: mirrored[part]["accuracy"] for part in ("validation", "test")})
 
 
 def is_recorded(config: str) -> bool:
     """Whether the row has been run as it stands in ROWS, or at full length."""
     file = RECORDS / name_of(config) / "config.json"
     lengths = [[], [f"epochs={ROWS[config]}"]] if ROWS[config] else [[]]
-    forms = [flatten(load_config(config, length)) for length in lengths]
-    return file.is_file() and json.loads(file.read_bytes())["config"] in forms
+    forms = [load_config(config, length) for length in lengths]
+    return file.is_file() and any(not differences(read_record(file.parent).config, form) for form in forms)
+
+
+def mirrored(name: str) -> str:
+    file = RECORDS / name / "mirror.json"
+    return percent(json.loads(file.read_bytes())["test"] if file.is_file() else None)
 
 
 def page() -> None:
@@ -101,13 +115,23 @@ def page() -> None:
     runs.sort(key=lambda results: places.get(results["name"], len(places)))
     recorded = [config for config in ROWS if is_recorded(config)]
     compare.save_plot(compare.plot([r for r in runs if r["name"] in map(name_of, recorded)]), DOCS / "results.png")
-    costs = [f"| {r['name']} | {r['test']['n']:,} | {duration(r['wall_seconds'])} | {r['hardware']} |" for r in runs]
-    stages = {stage["name"]: stage for results in runs for stage in results.get("stages", [])}  # the rows share a CNN
+    costs = [
+        f"| {r['name']} | {r['test']['n']:,} | {mirrored(r['name'])} "
+        f"| {duration(r['wall_seconds'])} | {r['hardware']} |"
+        for r in runs
+    ]
+    stages = {  # the rows of one recipe share a CNN
+        f"{'tuned' if 'tuned' in results['name'] else 'as written'}: {stage['name']}": stage
+        for results in runs
+        for stage in results.get("stages", [])
+    }
     scores = [f"| {name} | {percent(s['validation'])} | {percent(s['test'])} |" for name, s in sorted(stages.items())]
     missing = [f"`{config}`" for config in ROWS if config not in recorded]
     parts = [
         compare.table(runs),
-        "\n".join(["| Run | Test n | Time | Hardware |", "|---|--:|--:|---|", *costs]),
+        "\n".join(
+            ["| Run | Test n | Test, with the mirror image | Time | Hardware |", "|---|--:|--:|--:|---|", *costs]
+        ),
         "\n".join(["| Stage of `feature_clustering` | Validation | Test |", "|---|--:|--:|", *scores]),
         *([f"Rows not yet run at their stated length: {', '.join(missing)}."] if missing else []),
     ]

@@ -6,7 +6,7 @@ The paper reports about 68.2% with ReLU and cross-entropy, and more with this re
 measured, with its hardware and time.
 """
 
-from ferjax.config import Augment, Config, Loss, Optimizer
+from ferjax.config import NOT_THE_PAPERS, Augment, Config, Loss, Optimizer
 from ferjax.manifest import Preprocessing
 from ferjax.models.dual_channel import DualChannel
 
@@ -53,5 +53,22 @@ def wide_4096(config: Config) -> None:
     config.model = config.model.clone(first_channel=(4096, 4096), second_channel=(256, 256))
 
 
-VARIANTS = [no_augment, maxout_softmax, relu_softmax, single_channel, wide_2048, wide_4096]
+def tuned(config: Config) -> None:
+    """Not the paper's recipe: its channels, Maxout and A-Softmax on a wider trunk, trained as `compact` is."""
+    config.note = NOT_THE_PAPERS
+    config.model = config.model.clone(
+        multiples=(1, 2, 4, 6, 8),
+        stride=2,
+        max_pools=(2, 3),
+        average_pools=(5,),
+        convolution_dropout=0.0,
+        dense_dropout=0.2,
+    )
+    config.epochs, config.batch_size = 80, 256
+    config.optimizer = Optimizer("muon", learning_rate=0.02, schedule="linear", adam_ratio=0.02, weight_decay=0.05)
+    config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.2, erase=0.3, mixup=0.25)
+    config.loss = Loss(angular_margin=4, blend_floor=30, label_smoothing=0.1)
+
+
+VARIANTS = [tuned, no_augment, maxout_softmax, relu_softmax, single_channel, wide_2048, wide_4096]
 PAPER_ACCURACY = {"relu_softmax": 0.682, "single_channel": 0.672, "relu_softmax,single_channel": 0.672}

@@ -3,4 +3,6 @@
 from ferjax.config.schema import Augment, Config, Loss, Optimizer, Protocol
 from ferjax.manifest import Preprocessing
 
-__all__ = ["Augment", "Config", "Loss", "Optimizer", "Preprocessing", "Protocol"]
+NOT_THE_PAPERS = "This is the paper's network under a tuned recipe. It is not the paper's own recipe."
+
+__all__ = ["NOT_THE_PAPERS", "Augment", "Config", "Loss", "Optimizer", "Preprocessing", "Protocol"]

@@ -10,6 +10,7 @@ from ferjax.config.schema import PLUGGABLE, Config, Optimizer
 from ferjax.errors import FerjaxError, unknown_name
 
 OWN_CODE = "own code"  # what stands for a function in a run's config.json
+_FREE_TO_CHANGE = ("checkpoint_seconds", "citation", "name", "note", "paper_accuracy", "resident_gb")
 _FORMS = {
     "optimizer": "lambda steps: optax.adam(1e-3)",
     "augment": "lambda key, image: image",
@@ -48,9 +49,15 @@ def flatten(config: Config) -> dict[str, Any]:
     }
 
 
-def completed(stored: dict[str, Any], like: Config) -> dict[str, Any]:
-    """A run's stored fields, with the default for each that was added after it began."""
-    return flatten(Config(type(like.model)())) | stored
+def differences(stored: dict[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
+    """The stored and the present value of each field in which a run differs from a config, if it affects training.
+
+    A field that was added after the run began had the effect of its default.
+    """
+    here, there = flatten(config), flatten(Config(type(config.model)())) | stored
+    free = _FREE_TO_CHANGE + (("preprocessing",) if config.epochs == 0 else ())  # then it is the tested model's own
+    pairs = {name: (value, here.get(name)) for name, value in there.items() if name.partition(".")[0] not in free}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def unflatten(values: dict[str, Any], model: Any, procedure: Any) -> Config:

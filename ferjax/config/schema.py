@@ -98,6 +98,7 @@ class Config:
     resident_gb: Amount = 1.0  # data up to this size stays on the devices; larger data is read batch by batch
     checkpoint_seconds: Amount = 60.0  # between checkpoints; 0 for one after each epoch
     citation: str = ""
+    note: str = ""  # what a reader of the results should know
     # Set when the config is loaded:
     name: str = "run"  # NAME[-VARIANTS]
     recipe_epochs: Count = 0  # `epochs` before any override, which `optimizer.decay_epochs` counts in

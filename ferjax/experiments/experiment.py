@@ -60,7 +60,8 @@ def run_experiment(
     if config.protocol.prior_correction:
         class_biases(trials[0].task.network, config.preprocessing)
     notes = [
-        *trials[0].dataset.notes,
+        *filter(None, [config.note]),
+        *dataset.notes,
         *(start.notes if start else ()),
         *protocols.doubts(trials[0], identity.source, version),
     ]

@@ -13,8 +13,7 @@ import filelock
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from ferjax.config import Config
-from ferjax.config.fields import completed
+from ferjax.config import Config, fields
 from ferjax.errors import FerjaxError
 from ferjax.files import replacing, write_text
 from ferjax.manifest import FORMAT_VERSION, MODEL_FILE, check_format_version
@@ -27,7 +26,6 @@ from ferjax.training.loop import Progress, fit
 from ferjax.training.task import Task
 
 _WRITTEN = ("checkpoints", "metrics.jsonl", "predictions.csv", "report.html", "results.json", "split.json", MODEL_FILE)
-_FREE_TO_CHANGE = ("checkpoint_seconds", "citation", "name", "paper_accuracy", "resident_gb")
 
 
 class RunDirectory:
@@ -172,17 +170,10 @@ def _check_owner(path: Path, config: Config, record: RunRecord) -> bool:
     """Whether the folder already holds this run. If it holds something else, an error that names the difference."""
     if not (stored := _owner(path)):
         return False
-    here, there = record.config, completed(stored.config, config)
-    if stored.format_version == 1 and not here["model"].isidentifier():
-        there["model"] = here["model"]  # that version named only the network's file
-    untrained = config.epochs == 0  # such a run takes its preprocessing from the model that it tests
-    differences = [
-        f"{name} is {value!r} there and {here.get(name)!r} here"
-        for name, value in there.items()
-        if name not in _FREE_TO_CHANGE
-        and value != here.get(name)
-        and not (untrained and name.startswith("preprocessing."))
-    ]
+    unlike = fields.differences(stored.config, config)
+    if stored.format_version == 1 and not record.config["model"].isidentifier():
+        unlike.pop("model", None)  # that version named only the network's file
+    differences = [f"{name} is {there!r} there and {here!r} here" for name, (there, here) in unlike.items()]
     if stored.data.fingerprint != record.data.fingerprint:
         differences.append(f"its data ({stored.data.source or stored.data.name}) differs from this")
     if stored.libraries == record.libraries:
