@@ -15,10 +15,10 @@ from pipeline_accuracy import frames, places
 
 from ferjax.data import load
 from ferjax.data.dataset import Part
-from ferjax.inference import cascade, cropping
-from ferjax.inference.detection import load_detector
-from ferjax.inference.geometry import Square, cut
-from ferjax.inference.yunet import YuNet
+from ferjax.faces import cascade, cropping
+from ferjax.faces.detection import load_detector
+from ferjax.faces.geometry import Square, cut
+from ferjax.faces.yunet import YuNet
 
 
 def geometry(points: np.ndarray) -> dict[str, float]:

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ferjax.inference.detection import load_detector
-from ferjax.inference.geometry import Square
-from ferjax.inference.images import read_image
+from ferjax.faces.detection import load_detector
+from ferjax.faces.geometry import Square
+from ferjax.faces.images import read_image
 from ferjax.inference.sources import find_files
 
 Scene = tuple[tuple[int, int], list[Square]]  # a photo's size, and the faces to be counted in it

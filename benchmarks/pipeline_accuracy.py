@@ -16,7 +16,7 @@ import numpy as np
 import ferjax
 from ferjax.data import load
 from ferjax.data.dataset import Part
-from ferjax.inference.geometry import Square
+from ferjax.faces.geometry import Square
 from ferjax.manifest import DEFAULT_MODEL, FACE_SIZE
 
 WIDTH, HEIGHT = 640, 360

@@ -24,7 +24,7 @@ import skimage.data
 from PIL import Image
 
 from ferjax.data.sources import find_local
-from ferjax.inference.video_writer import VideoWriter
+from ferjax.jobs.video_writer import VideoWriter
 
 RATE, LOOP = 15, 150  # frames a second; frames before the video repeats
 

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 import ferjax
-from ferjax.inference.images import read_image
+from ferjax.faces.images import read_image
 from ferjax.inference.sources import find_files
 
 RATE = 10

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _fetch(name: str) -> Path:
     if name == "detector":
-        from ferjax.inference.detection import fetch_yunet
+        from ferjax.faces.detection import fetch_yunet
 
         return fetch_yunet()
     from ferjax.data import downloads

@@ -9,7 +9,6 @@ import signal
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
 
 from ferjax.cli.options import add_code
 from ferjax.errors import FerjaxError
@@ -44,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     from PIL import Image
 
-    from ferjax.inference.job import Job, Request
+    from ferjax.jobs.job import Job, Request
     from ferjax.recognizer import SMOOTHING, Recognizer
 
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # of photos that are within ferjax's own limit
@@ -53,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     request = Request(arguments.inputs, arguments.camera, arguments.cropped, form, out, arguments.annotate)
     smoothing = SMOOTHING if arguments.smoothing is None else arguments.smoothing
     recognizer = Recognizer(arguments.model, min_face=arguments.min_face, smoothing=smoothing, code=arguments.code)
-    job = Job(request, recognizer, _fingerprint(arguments.model), _read_pixels)
+    job = Job(request, recognizer, _fingerprint(arguments.model))
     # So that an annotated video is closed. A signal that is ignored, as under `nohup`, stays so.
     stops = (stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP"))
     heeded = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
@@ -74,9 +73,3 @@ def run(arguments: argparse.Namespace) -> int:
 def _fingerprint(model: str) -> str:
     with locate(model, prefer_onnx=True).open("rb") as file:
         return f"of checksum {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
-
-
-def _read_pixels(path: Path) -> Any:
-    from ferjax.data.fer_csv import read_pixels
-
-    return read_pixels(path)

@@ -17,7 +17,7 @@ _KAGGLE_NAME = re.compile(r"(Training|PublicTest|PrivateTest)_\d+\.")
 
 
 def read_folder(root: Path, files: list[Path], shape: FaceShape) -> Dataset:
-    from ferjax.inference.images import IMAGE_SUFFIXES
+    from ferjax.faces.images import IMAGE_SUFFIXES
 
     def named(paths: list[Path]) -> list[Path]:
         return [path.relative_to(root) if path.is_relative_to(root) else path for path in paths]

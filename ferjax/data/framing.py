@@ -10,8 +10,8 @@ from ferjax.data.dataset import Dataset
 from ferjax.manifest import GREY_48, FaceShape
 
 if TYPE_CHECKING:
-    from ferjax.inference.detector import Detector
-    from ferjax.inference.geometry import Square
+    from ferjax.faces.detector import Detector
+    from ferjax.faces.geometry import Square
 
 SAMPLE_SIZE = 24  # pictures that decide whether a collection is one of tight crops
 _ALWAYS_A_CROP = 56  # pixels; no detector finds a face that is only part of so small a picture
@@ -28,7 +28,7 @@ def detector_changed(dataset: Dataset) -> bool:
     """Whether a detector had a hand in `dataset`, and is not the one that would serve now."""
     if not (notes := [note for note in dataset.notes if note.startswith(_DETECTOR_NOTE)]):
         return False
-    from ferjax.inference.detection import load_detector
+    from ferjax.faces.detection import load_detector
 
     return notes != [f"{_DETECTOR_NOTE}{load_detector().name}."]
 
@@ -67,7 +67,7 @@ class Cropper:
 
     def crop(self, rgb: np.ndarray) -> np.ndarray | None:
         """The face, or None for a photo with no face."""
-        from ferjax.inference.cropping import crop_face
+        from ferjax.faces.cropping import crop_face
 
         shape = _Shape(*rgb.shape[:2])
         if shape.is_tiny or self._sample is None:
@@ -97,25 +97,25 @@ class Cropper:
         return notes
 
     def _whole(self, rgb: np.ndarray) -> np.ndarray:
-        from ferjax.inference.cropping import resize_crop
+        from ferjax.faces.cropping import resize_crop
 
         self._resized += rgb.shape[:2] != self._face.pixels[:2]
         return resize_crop(rgb, self._face)
 
     def _loaded_detector(self) -> "Detector":
-        from ferjax.inference.detection import load_detector
+        from ferjax.faces.detection import load_detector
 
         self._detector = self._detector or load_detector()
         return self._detector
 
     def _faces(self, rgb: np.ndarray) -> list["Square"]:
         """The largest first."""
-        from ferjax.inference.cropping import main_faces
+        from ferjax.faces.cropping import main_faces
 
         return main_faces(rgb, self._loaded_detector())
 
     def _fills_the_frame(self, rgb: np.ndarray) -> bool:
-        from ferjax.inference.geometry import Square, rescale
+        from ferjax.faces.geometry import Square, rescale
 
         detector, (height, width), side = self._loaded_detector(), rgb.shape[:2], min(rgb.shape[:2])
         if any(square.side >= _TIGHT * _GLANCE for square in detector.scan(rescale(rgb, _GLANCE / side))[:1]):

@@ -108,7 +108,7 @@ def _mmi_label(annotation: Path) -> str | None:
 
 
 def _middle_frames(video: Path) -> Iterator[np.ndarray]:
-    from ferjax.inference.video import read_frames
+    from ferjax.faces.video import read_frames
 
     start = max(0, (sum(1 for _ in read_frames(video)) - PEAK_FRAMES) // 2)
     return (frame.pixels for frame in itertools.islice(read_frames(video), start, start + PEAK_FRAMES))

@@ -30,7 +30,7 @@ def load(
     else:
         dataset = read_source(source, Request(name, shape, keep_numbers=bool(names)))
     if FaceShape.of(dataset.images) != shape:  # the source holds only 48x48 grey pixels
-        from ferjax.inference.cropping import resize_crop
+        from ferjax.faces.cropping import resize_crop
 
         faces = stacked((resize_crop(face, shape) for face in dataset.images), shape)
         note = f"These faces are 48x48 and grey, and were made {shape.size}x{shape.size}"

@@ -26,7 +26,7 @@ class Tag(NamedTuple):
 
 def read_files(name: str, listed: list[tuple[Path, Tag]], shape: FaceShape, *, tight: bool = False) -> Dataset:
     """`tight` says that every file is known to be a tight crop."""
-    from ferjax.inference.images import count_pages
+    from ferjax.faces.images import count_pages
 
     spread = np.random.default_rng(0).permutation(len(listed))[:SAMPLE_SIZE]
     sample = None if tight else (rgb for _, rgb in _decode([listed[row] for row in spread]))
@@ -37,7 +37,7 @@ def read_files(name: str, listed: list[tuple[Path, Tag]], shape: FaceShape, *, t
 
 def _decode(listed: list[tuple[Path, Tag]]) -> Iterator[tuple[Tag, np.ndarray]]:
     """Files that cannot be read are reported together at the end, so that one attempt finds them all."""
-    from ferjax.inference.images import read_image
+    from ferjax.faces.images import read_image
 
     faults = []
     for file, tag in listed:

@@ -17,7 +17,7 @@ from ferjax.data.framing import SAMPLE_SIZE
 from ferjax.data.listing import list_files
 from ferjax.data.photos import Tag, read_photos
 from ferjax.errors import FerjaxError, unknown_name
-from ferjax.inference.images import read_image
+from ferjax.faces.images import read_image
 from ferjax.labels import canonical
 from ferjax.manifest import FaceShape
 

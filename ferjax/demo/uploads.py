@@ -10,11 +10,11 @@ import gradio as gr
 
 from ferjax.demo import view
 from ferjax.errors import FerjaxError
-from ferjax.inference.annotation import Annotations
-from ferjax.inference.images import count_pages, read_image
+from ferjax.faces.images import count_pages, read_image
+from ferjax.faces.video import read_frames
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.sources import Kind, kind_of
-from ferjax.inference.video import read_frames
+from ferjax.jobs.annotation import Annotations
 
 _PREVIEW_INTERVAL = 0.5  # seconds
 

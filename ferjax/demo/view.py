@@ -8,8 +8,8 @@ from html import escape
 import cv2
 import numpy as np
 
+from ferjax.faces.geometry import rescale
 from ferjax.inference.drawing import colour, draw
-from ferjax.inference.geometry import rescale
 from ferjax.inference.results import Face
 
 _LONGEST_SIDE = 1280

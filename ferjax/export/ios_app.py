@@ -5,7 +5,7 @@ from pathlib import Path
 from ferjax.errors import FerjaxError
 from ferjax.export import coreml_package
 from ferjax.export.source import Classify, Source, in_words
-from ferjax.inference.cropping import EYE_DISTANCE, EYE_HEIGHT
+from ferjax.faces.cropping import EYE_DISTANCE, EYE_HEIGHT
 from ferjax.manifest import GREY_48, FaceShape
 
 _TEMPLATE = Path(__file__).parent / "ios_template"

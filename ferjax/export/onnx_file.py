@@ -12,7 +12,8 @@ from ferjax import __version__
 from ferjax.export.onnx_layout import tidied
 from ferjax.export.onnx_rounding import quantize, store_weights
 from ferjax.export.source import INPUT, OUTPUT, Classify, Source, batches
-from ferjax.inference.onnx_model import OnnxModel, onnxruntime  # with its telemetry off
+from ferjax.faces.runtime import onnxruntime  # with its telemetry off
+from ferjax.inference.onnx_model import OnnxModel
 
 _OPSET = 17
 _IR_VERSION = 8  # the one that came with this opset; a later one would only shut out older runtimes

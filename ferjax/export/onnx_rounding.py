@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ferjax.export.precision import Role, Step, roundable
-from ferjax.inference.onnx_model import onnxruntime  # noqa: F401  (first, to turn its telemetry off)
+from ferjax.faces.runtime import onnxruntime  # noqa: F401  (first, to turn its telemetry off)
 
 _LAYERS = ("Conv", "Gemm", "MatMul")
 _BETWEEN = ("Relu", "MaxPool", "AveragePool", "Add", "Concat", "Reshape", "Pad")

@@ -7,7 +7,7 @@ import numpy as np
 from ferjax import data
 from ferjax.data.drawn import draw_faces
 from ferjax.data.sources import find_local
-from ferjax.inference.cropping import resize_crop
+from ferjax.faces.cropping import resize_crop
 from ferjax.manifest import GREY_48, FaceShape
 
 _CHECKED = 300

@@ -1,1 +1,1 @@
-"""Images and video to faces: detect, crop, classify, track and draw. Never imports JAX."""
+"""Classifying, tracking and drawing faces, without JAX."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ferjax.inference.geometry import Square, cut
+from ferjax.faces.geometry import Square, cut
 
 _HEAD = 1.12  # the side of what is compared over that of the face, so that it takes in some hair
 _SIZE, _CELLS = 32, 8  # pixels, and squares of them, along that side

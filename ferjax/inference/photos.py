@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from ferjax.inference.images import ImageSource, Page, UnreadableError, read_pages
-from ferjax.inference.memory import OutOfMemoryError, within_memory
+from ferjax.faces.images import ImageSource, Page, UnreadableError, read_pages
+from ferjax.faces.memory import OutOfMemoryError, within_memory
 from ferjax.inference.parallel import WORKERS, map_ahead
 from ferjax.inference.results import Result
 from ferjax.inference.sources import is_stream

@@ -13,11 +13,11 @@ import numpy as np
 from PIL import Image
 
 from ferjax.errors import FerjaxError
-from ferjax.inference.cropping import crop_face, resize_crop
-from ferjax.inference.detection import load_detector
-from ferjax.inference.detector import Detector
-from ferjax.inference.geometry import Box, Detection, Square, clip
-from ferjax.inference.images import ImageSource, Page, read_image, read_pages, require_uint8
+from ferjax.faces.cropping import crop_face, resize_crop
+from ferjax.faces.detection import load_detector
+from ferjax.faces.detector import Detector
+from ferjax.faces.geometry import Box, Detection, Square, clip
+from ferjax.faces.images import ImageSource, Page, read_image, read_pages, require_uint8
 from ferjax.inference.parallel import read_ahead
 from ferjax.inference.photos import examine_photos
 from ferjax.inference.results import Face, Result
@@ -25,7 +25,7 @@ from ferjax.inference.tracking import Tracker
 from ferjax.manifest import GREY_48, FaceShape
 
 if TYPE_CHECKING:
-    from ferjax.inference.video import VideoFrame
+    from ferjax.faces.video import VideoFrame
 
 SMOOTHING = 0.15  # seconds
 
@@ -110,13 +110,13 @@ class Pipeline:
 
     def video(self, path: str | Path) -> Iterator[Result]:
         """A result for every frame, as it is decoded."""
-        from ferjax.inference.video import read_frames
+        from ferjax.faces.video import read_frames
 
         return self._followed(str(path), read_ahead(read_frames(path)))
 
     def camera(self, number: int = 0) -> Iterator[Result]:
         """A result for every frame of a camera, until you stop taking them."""
-        from ferjax.inference.video import read_camera
+        from ferjax.faces.video import read_camera
 
         return self._followed(f"camera {number}", read_camera(number))
 

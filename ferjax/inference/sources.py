@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from ferjax.errors import FerjaxError
-from ferjax.inference.images import IMAGE_SUFFIXES
+from ferjax.faces.images import IMAGE_SUFFIXES
 
 logger = logging.getLogger(__name__)
 

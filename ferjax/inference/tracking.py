@@ -11,9 +11,9 @@ from statistics import median
 
 import numpy as np
 
+from ferjax.faces.detector import Detector, large_enough
+from ferjax.faces.geometry import Detection, Square
 from ferjax.inference.appearance import Look, is_dissolve
-from ferjax.inference.detector import Detector, large_enough
-from ferjax.inference.geometry import Detection, Square
 
 SCAN_INTERVAL = 0.19  # seconds between searches of the whole frame
 THOROUGH_INTERVAL = 1.0  # seconds between searches as thorough as a photo's

@@ -10,10 +10,11 @@ from PIL import Image
 from ferjax import FerjaxError
 from ferjax.data import Part, load
 from ferjax.data.framing import Cropper
-from ferjax.inference.cascade import Cascade
-from ferjax.inference.cropping import crop_face, largest_face, resize_crop
-from ferjax.inference.detection import load_detector
-from ferjax.inference.geometry import Detection, Square
+from ferjax.faces.cascade import Cascade
+from ferjax.faces.cropping import crop_face, resize_crop
+from ferjax.faces.detection import load_detector
+from ferjax.faces.geometry import Detection, Square
+from tests.faces import largest_face
 
 
 def resized(pixels, width, height):
@@ -145,7 +146,7 @@ def test_another_detector_crops_again(portrait, save, tmp_path, monkeypatch):
     save(portrait, "happy/a.png")
     load(None, tmp_path)
     other = SimpleNamespace(name="other", detect=load_detector().detect)
-    monkeypatch.setattr("ferjax.inference.detection.load_detector", lambda: other)
+    monkeypatch.setattr("ferjax.faces.detection.load_detector", lambda: other)
     assert load(None, tmp_path).notes == ("Faces were looked for with the detector other.",)
 
 
@@ -170,7 +171,7 @@ def test_small_photos_among_crops_are_not_squashed(crop_size, scene_size, portra
     save(scene, "sad/scene.png")
     dataset = load(None, tmp_path)
     np.testing.assert_array_equal(dataset.images[:6], [resize_crop(crop)] * 6)
-    np.testing.assert_array_equal(dataset.images[6], largest_face(scene, load_detector()))
+    np.testing.assert_array_equal(dataset.images[6](scene, load_detector()))
     if scene_size == (crop_size, crop_size):  # nothing tells the wall from a crop whose face the detector missed
         assert len(dataset) == 8
         assert (
@@ -196,7 +197,7 @@ def test_a_faint_sighting_by_the_cascade_does_not_cut_up_a_crop(score, cropped):
     cascade.inspect = lambda rgb, near: small if near == small.square else None
     rgb = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ferjax.inference.detection.load_detector", lambda: cascade)
+        patch.setattr("ferjax.faces.detection.load_detector", lambda: cascade)
         face = Cropper([np.zeros_like(rgb)]).crop(rgb)
     np.testing.assert_array_equal(face, crop_face(rgb, small.square) if cropped else resize_crop(rgb))
 

@@ -7,7 +7,7 @@ import pytest
 
 from ferjax.errors import FerjaxError
 from ferjax.export import export
-from ferjax.inference import cropping
+from ferjax.faces import cropping
 from ferjax.manifest import Preprocessing
 
 

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ferjax.faces.video import read_frames
 from ferjax.inference.pipeline import Pipeline
-from ferjax.inference.video import read_frames
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, links or free file names")
 

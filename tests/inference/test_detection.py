@@ -16,11 +16,12 @@ from ferjax import FerjaxError
 from ferjax.cli import main
 from ferjax.data import downloads
 from ferjax.data.sources import find_local
+from ferjax.faces import detection
+from ferjax.faces.cascade import Cascade
+from ferjax.faces.cropping import EYE_DISTANCE, EYE_HEIGHT
+from ferjax.faces.geometry import Square, cut
 from ferjax.files import cache_directory
-from ferjax.inference import detection
-from ferjax.inference.cascade import Cascade
-from ferjax.inference.cropping import EYE_DISTANCE, EYE_HEIGHT, largest_face
-from ferjax.inference.geometry import Square, cut
+from tests.faces import largest_face
 
 
 def centre(face):

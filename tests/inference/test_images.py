@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ferjax import FerjaxError
-from ferjax.inference.images import IMAGE_SUFFIXES, read_image
+from ferjax.faces.images import IMAGE_SUFFIXES, read_image
 
 
 def encoded(image, format, **options):

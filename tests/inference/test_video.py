@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 
 import ferjax
 from ferjax import FerjaxError
-from ferjax.inference import images
+from ferjax.faces import images
+from ferjax.faces.video import read_frames
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.results import Face
-from ferjax.inference.timeline import Timeline
-from ferjax.inference.video import read_frames
-from ferjax.inference.video_writer import VideoWriter
+from ferjax.jobs.timeline import Timeline
+from ferjax.jobs.video_writer import VideoWriter
 
 RAMP = [np.full((48, 64, 3), 10 * index, np.uint8) for index in range(20)]
 UNEVEN = [0, *itertools.accumulate([0.02, 0.1, 0.033, 0.5] * 5)][:20]

@@ -13,11 +13,11 @@ import numpy as np
 
 from ferjax.errors import FerjaxError
 from ferjax.files import replacing
-from ferjax.inference.formats import Csv, Entry, JsonLines, open_text
-from ferjax.inference.ledger import Ledger, Origin, checksum_of, seal_of
 from ferjax.inference.parallel import map_ahead
 from ferjax.inference.results import Result
 from ferjax.inference.sources import is_stream, place_of
+from ferjax.jobs.formats import Csv, Entry, JsonLines, open_text
+from ferjax.jobs.ledger import Ledger, Origin, checksum_of, seal_of
 
 logger = logging.getLogger(__name__)
 

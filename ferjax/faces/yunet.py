@@ -5,10 +5,10 @@ import functools
 import cv2
 import numpy as np
 
-from ferjax.inference.cropping import square_of_face
-from ferjax.inference.detector import Detector
-from ferjax.inference.geometry import Detection, Square, cut
-from ferjax.inference.onnx_model import open_session
+from ferjax.faces.cropping import square_of_face
+from ferjax.faces.detector import Detector
+from ferjax.faces.geometry import Detection, Square, cut
+from ferjax.faces.runtime import open_session
 
 _STRIDES = (8, 16, 32)
 _CANDIDATE_SCORE = 0.3

@@ -17,7 +17,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from ferjax.errors import FerjaxError
-from ferjax.inference.images import MAX_PIXELS, check_size
+from ferjax.faces.images import MAX_PIXELS, check_size
 
 
 @dataclass(frozen=True, eq=False)

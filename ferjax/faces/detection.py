@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ferjax.errors import FerjaxError
+from ferjax.faces.cascade import Cascade
+from ferjax.faces.detector import Detector
+from ferjax.faces.yunet import YuNet, with_free_size
 from ferjax.files import cache_directory, replacing
-from ferjax.inference.cascade import Cascade
-from ferjax.inference.detector import Detector
-from ferjax.inference.yunet import YuNet, with_free_size
 
 YUNET_FILE = "face_detection_yunet_2023mar.onnx"
 YUNET_REPOSITORY = "opencv/face_detection_yunet"

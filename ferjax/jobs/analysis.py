@@ -1,7 +1,7 @@
 """The results of each kind of input to `ferjax predict`, with annotated copies made on the way."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,18 +12,18 @@ import numpy as np
 from tqdm import tqdm
 
 from ferjax.errors import FerjaxError
-from ferjax.inference.annotation import Annotations
-from ferjax.inference.images import Page, count_pages
-from ferjax.inference.memory import within_memory
+from ferjax.faces.images import Page, count_pages
+from ferjax.faces.memory import within_memory
 from ferjax.inference.parallel import read_ahead
 from ferjax.inference.photos import Photo, examine_photos
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.results import Result
 from ferjax.inference.sources import Kind, is_stream, kind_of
+from ferjax.jobs.annotation import Annotations
 from ferjax.manifest import FACE_SIZE
 
 if TYPE_CHECKING:
-    from ferjax.inference.video import VideoFrame
+    from ferjax.faces.video import VideoFrame
 
 _ROWS = 512  # of a CSV of pixels, classified at once
 
@@ -31,7 +31,6 @@ _ROWS = 512  # of a CSV of pixels, classified at once
 @dataclass(frozen=True)
 class Analysis:
     pipeline: Pipeline
-    read_pixels: Callable[[Path], np.ndarray]  # a CSV of pixels as uint8 [n, 48, 48]
     cropped: bool
     annotations: Annotations | None = None
     shows_progress: bool = False  # on a terminal
@@ -51,7 +50,7 @@ class Analysis:
                     yield Result(source, [], error=str(error))
 
     def camera(self, number: int) -> Iterator[Result]:
-        from ferjax.inference.video import read_camera
+        from ferjax.faces.video import read_camera
 
         name = Path(f"camera{number}-{datetime.now():%Y%m%d-%H%M%S}")  # no recording replaces an earlier one
         return self._frames(read_camera(number), f"camera {number}", name, None)
@@ -64,7 +63,7 @@ class Analysis:
             with suppress(FerjaxError):
                 return len(self._crops(file))
             return None
-        from ferjax.inference.video import count_frames
+        from ferjax.faces.video import count_frames
 
         return count_frames(file)
 
@@ -92,8 +91,10 @@ class Analysis:
     def _crops(self, file: Path) -> np.ndarray:
         if is_stream(file):
             raise FerjaxError(f"{file}: is a pipe or a device. Save the CSV as a file.")
+        from ferjax.data.fer_csv import read_pixels
+
         try:
-            return self.read_pixels(file)
+            return read_pixels(file)
         except OSError as error:
             raise FerjaxError(f"{file}: cannot be read: {error.strerror}.") from error
 
@@ -105,7 +106,7 @@ class Analysis:
             yield Result(source, [self.pipeline.face((0, 0, FACE_SIZE, FACE_SIZE), row)], number)
 
     def _video(self, source: str, file: Path) -> Iterator[Result]:
-        from ferjax.inference.video import listed_frames, read_frames
+        from ferjax.faces.video import listed_frames, read_frames
 
         total = None if is_stream(file) else listed_frames(file)
         return self._frames(read_ahead(read_frames(file)), source, file, total)

@@ -11,8 +11,8 @@ import numpy as np
 from av.container import InputContainer
 
 from ferjax.errors import FerjaxError
-from ferjax.inference.geometry import rescale
-from ferjax.inference.video import opened, origin_of
+from ferjax.faces.geometry import rescale
+from ferjax.faces.video import opened, origin_of
 
 _TICK = Fraction(1, 90_000)  # seconds; divides the frame times of all common rates
 _MP4_SOUND = ("aac", "mp3", "opus", "ac3")

@@ -13,12 +13,12 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from ferjax.faces.geometry import rescale
 from ferjax.files import replacing
 from ferjax.inference.drawing import draw
-from ferjax.inference.geometry import rescale
 from ferjax.inference.results import Face
 from ferjax.inference.sources import place_of
-from ferjax.inference.timeline import Timeline
+from ferjax.jobs.timeline import Timeline
 
 _LONGEST_JPEG = 65_500  # pixels
 _MARK = "ferjax copy of "
@@ -66,7 +66,7 @@ class Annotations:
         self, source: Path, labels: Sequence[str]
     ) -> Iterator[Callable[[float, np.ndarray, list[Face]], None]]:
         """Yields a function of each frame's time, pixels and faces. However it ends, the video so far plays."""
-        from ferjax.inference.video_writer import VideoWriter
+        from ferjax.jobs.video_writer import VideoWriter
 
         timeline, writer = Timeline(labels), None
         with ExitStack() as finishing:
@@ -103,7 +103,7 @@ class Annotations:
         if path in self._promised or not path.exists():
             return self._promised.get(path)
         if path.suffix == ".mp4":
-            from ferjax.inference.video import comment_in
+            from ferjax.faces.video import comment_in
 
             return comment_in(path)
         with suppress(OSError, Image.DecompressionBombError), Image.open(path, formats=("JPEG", "PNG")) as image:

@@ -9,11 +9,11 @@ from typing import Any, TextIO
 
 from ferjax.errors import FerjaxError
 from ferjax.files import write_json
-from ferjax.inference.continuing import Earlier, Rerun, take_over
-from ferjax.inference.formats import Csv, JsonLines, Table, open_text
-from ferjax.inference.ledger import Ledger, Origin, checksum_of, seal_of
 from ferjax.inference.results import Result
 from ferjax.inference.sources import is_stream, place_of
+from ferjax.jobs.continuing import Earlier, Rerun, take_over
+from ferjax.jobs.formats import Csv, JsonLines, Table, open_text
+from ferjax.jobs.ledger import Ledger, Origin, checksum_of, seal_of
 
 Format = Table | JsonLines | Csv
 

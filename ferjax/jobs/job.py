@@ -3,22 +3,21 @@
 import itertools
 import logging
 import sys
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
-from ferjax.inference.analysis import Analysis
-from ferjax.inference.annotation import Annotations, is_annotation
-from ferjax.inference.formats import Csv, JsonLines, Table
-from ferjax.inference.output import Format, Output, is_output, open_output
 from ferjax.inference.pipeline import Pipeline
 from ferjax.inference.results import Result
 from ferjax.inference.sources import Kind, find_files, kind_of
+from ferjax.jobs.analysis import Analysis
+from ferjax.jobs.annotation import Annotations, is_annotation
+from ferjax.jobs.formats import Csv, JsonLines, Table
+from ferjax.jobs.output import Format, Output, is_output, open_output
 
 logger = logging.getLogger(__name__)
 
@@ -36,16 +35,14 @@ class Request:
 
 
 class Job:
-    """`model` identifies the pipeline's weights; `read_pixels` turns a CSV of pixels into uint8 [n, 48, 48]."""
+    """`model` identifies the pipeline's weights."""
 
-    def __init__(
-        self, request: Request, pipeline: Pipeline, model: str, read_pixels: Callable[[Path], np.ndarray]
-    ) -> None:
+    def __init__(self, request: Request, pipeline: Pipeline, model: str) -> None:
         self._request, self._pipeline, self._model = request, pipeline, model
         self._files = find_files(request.inputs, self._is_own)
         self._annotations = Annotations(request.annotate, request.inputs) if request.annotate else None
         scrolling = request.out is None and sys.stdout.isatty()  # the results themselves then show the progress
-        self._analysis = Analysis(pipeline, read_pixels, request.cropped, self._annotations, not scrolling)
+        self._analysis = Analysis(pipeline, request.cropped, self._annotations, not scrolling)
 
     def run(self) -> int:
         """Returns how many files could not be read. Each is logged and has an entry in the output."""
@@ -117,6 +114,6 @@ class Job:
         return self._analysis.length(self._annotations.video_path(file)) == written
 
     def _rerun(self, file: Path, most: int) -> tuple[list[Result], int | None]:
-        unseen = Analysis(self._pipeline, self._analysis.read_pixels, self._request.cropped)
+        unseen = Analysis(self._pipeline, self._request.cropped)
         with closing(unseen.files([(str(file), file)])) as results:
             return list(itertools.islice(results, most)), unseen.length(file)

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from cv2 import data
 
-from ferjax.inference.detector import GREY, Detector
-from ferjax.inference.geometry import Detection, Square, cut
+from ferjax.faces.detector import GREY, Detector
+from ferjax.faces.geometry import Detection, Square, cut
 
 CASCADE_SIZE = 1.02  # the side of its box over that of a FER2013 crop, from `benchmarks/crop_geometry.py`
 

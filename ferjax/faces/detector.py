@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ferjax.inference.geometry import QUARTER_TURN, Detection, Square, rescale, turned_back
+from ferjax.faces.geometry import QUARTER_TURN, Detection, Square, rescale, turned_back
 
 GREY = 128  # stands in for what lies past the image's edge, in a second try at a face that the edge cuts
 
