@@ -171,7 +171,7 @@ def test_small_photos_among_crops_are_not_squashed(crop_size, scene_size, portra
     save(scene, "sad/scene.png")
     dataset = load(None, tmp_path)
     np.testing.assert_array_equal(dataset.images[:6], [resize_crop(crop)] * 6)
-    np.testing.assert_array_equal(dataset.images[6](scene, load_detector()))
+    np.testing.assert_array_equal(dataset.images[6], largest_face(scene, load_detector()))
     if scene_size == (crop_size, crop_size):  # nothing tells the wall from a crop whose face the detector missed
         assert len(dataset) == 8
         assert (
