@@ -139,11 +139,32 @@ class Replicas:
         parts = rows.reshape(len(rows), jax.process_count(), len(self.devices), -1)
         return parts[:, jax.process_index()].swapaxes(0, 1)
 
-    def compile(self, function: Callable[..., Any], *arguments: Any, donate_first: bool = False) -> Callable[..., Any]:
-        """`pmap` a function, and compile it now for arguments like these."""
+    def lower(self, function: Callable[..., Any], *arguments: Any, donate_first: bool = False) -> "Program":
+        """`pmap` a function, and trace it for arguments like these."""
         donated = (0,) if donate_first else ()
         if jax.process_count() > 1:  # only the plain call joins each host's arrays into global ones
-            return jax.pmap(function, AXIS, donate_argnums=donated)
+            return Program(jax.pmap(function, AXIS, donate_argnums=donated), None)
         mapped = jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donated)
         with releasing_freed_memory():
-            return mapped.lower(*arguments).compile(compiler_options())
+            return Program(mapped, mapped.lower(*arguments))
+
+
+@dataclass(frozen=True)
+class Program:
+    mapped: Callable[..., Any]
+    lowered: Any  # None across hosts
+
+    def is_slow_in_a_loop(self) -> bool:
+        """Whether it has a kernel's gradient by XLA's own convolution, as plain Flax layers do, and runs on a CPU.
+
+        XLA rearranges such a convolution for its fast routine only outside loops. Inside one it is many times slower.
+        """
+        if self.lowered is None or jax.default_backend() != "cpu":
+            return False
+        return "dim_numbers = [f, " in self.lowered.as_text()  # a kernel's gradient has features in the batch's place
+
+    def compile(self) -> Callable[..., Any]:
+        if self.lowered is None:
+            return self.mapped
+        with releasing_freed_memory():
+            return self.lowered.compile(compiler_options())

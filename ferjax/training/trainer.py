@@ -52,27 +52,34 @@ class Trainer:
     def _initial_state(self, variables: Variables, seed: jax.Array) -> State:
         return self.step.initial_state(variables, jnp.zeros(self.task.example.shape), jax.random.key(seed))
 
+    def _one_step(self, state: State, constants: Any, data: Examples, rows: jax.Array, index: jax.Array) -> Any:
+        """The step on `rows[index]`, of [most, 2, n]: the examples, and their partners."""
+        examples, partners = (Examples(data.inputs[some], data.targets[some]) for some in rows[index])
+        return self.step(state, Batch(examples, partners, *constants))
+
     def _steps(self, state: State, constants: Any, data: Examples, rows: jax.Array, count: jax.Array) -> Any:
-        """The first `count` steps of `rows` [most, 2, n] in one program, with [most, 2] losses and accuracies."""
+        """The first `count` steps in one program, with [most, 2] losses and accuracies."""
 
         def one(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
-            examples, partners = (Examples(data.inputs[some], data.targets[some]) for some in rows[index])
-            state, measures = self.step(carry[0], Batch(examples, partners, *constants))
+            state, measures = self._one_step(carry[0], constants, data, rows, index)
             return state, carry[1].at[index].set(measures)
 
         return jax.lax.fori_loop(0, count, one, (state, jnp.zeros((len(rows), 2))))
 
     def compile(self) -> None:
         """Call this before there are weights, since it can take as much memory as training does."""
-        arguments = self._arguments(np.zeros((1, self.task.config.batch_size), np.int32))
-        shapes = self.replicas.shapes(self.state_shapes)
-        self._compiled = self.replicas.compile(self._steps, shapes, *arguments, donate_first=True)
-        self._warm = False
+        replicas, nothing = self.replicas, np.zeros((1, self.task.config.batch_size), np.int32)
+        arguments = replicas.shapes(self.state_shapes), *self._arguments(nothing), self._on_each(0)
+        program = replicas.lower(self._steps, *arguments, donate_first=True)
+        self.looped, self._warm = not program.is_slow_in_a_loop(), False
+        self._compiled = (
+            program if self.looped else replicas.lower(self._one_step, *arguments, donate_first=True)
+        ).compile()
 
     def begin(self, variables: Variables) -> None:
         """Start from these weights. The optimiser's state is made on the devices, so there is no second copy of it."""
         arguments = self.replicas.replicate(variables), self._constants[1]
-        self._state = self.replicas.compile(self._initial_state, *arguments, donate_first=True)(*arguments)
+        self._state = self.replicas.lower(self._initial_state, *arguments, donate_first=True).compile()(*arguments)
 
     def resume(self, state: State) -> None:
         self._state = self.replicas.replicate(state)
@@ -86,7 +93,10 @@ class Trainer:
         data, places = self.feeder.feed(list(rows), upcoming)
         padded = np.pad(places.astype(np.int32).reshape(rows.shape), ((0, self.feeder.most_steps - len(rows)), (0, 0)))
         paired = np.stack([self.replicas.share(padded), self.replicas.share(np.roll(padded, 1, 1))], 2)
-        return self._constants, data, paired, np.full(len(paired), len(rows), np.int32)
+        return self._constants, data, paired
+
+    def _on_each(self, number: int) -> np.ndarray:
+        return np.full(len(self.replicas.devices), number, np.int32)
 
     def advance(self, rows: np.ndarray, upcoming: Sequence[np.ndarray] = ()) -> np.ndarray:
         """Take one step for each batch of `rows` [steps, batch]. Returns [steps, 2] losses and accuracies.
@@ -95,9 +105,11 @@ class Trainer:
         """
         # XLA builds its matrix products as it first runs them.
         with nullcontext() if self._warm else releasing_freed_memory():
-            self._state, measures = self._compiled(self._state, *self._arguments(rows, upcoming))
-            self._warm = True
-            return self.replicas.first(measures)[: len(rows)]
+            arguments, measures, self._warm = self._arguments(rows, upcoming), [], True
+            for number in [len(rows)] if self.looped else range(len(rows)):
+                self._state, some = self._compiled(self._state, *arguments, self._on_each(number))
+                measures.append(self.replicas.first(some))
+            return np.vstack(measures)[: len(rows)]
 
     def validation_logits(self) -> np.ndarray:
         """[len(task.validation), classes]. The last batch is padded, and the padding's results are dropped."""
@@ -118,5 +130,5 @@ class Trainer:
             return jax.lax.map(lambda batch: self.step.logits(variables, inputs[batch]), batches)
 
         arguments = variables, inputs, padded.reshape(devices, -1, size)
-        self._logits = self._logits or replicas.compile(logits, *arguments)
+        self._logits = self._logits or replicas.lower(logits, *arguments).compile()
         return np.asarray(self._logits(*arguments)).reshape(padded.size, -1)[: len(rows)]

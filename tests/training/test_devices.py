@@ -35,7 +35,7 @@ def test_a_replicated_array_is_a_copy_that_a_step_updates_in_place():
     replicas, original = Replicas(jax.local_devices()[:1]), np.asarray(jax.numpy.ones(4096))
     placed = replicas.replicate(original)
     address = placed.unsafe_buffer_pointer()
-    updated = replicas.compile(lambda x: x + 1, replicas.shapes(original), donate_first=True)(placed)
+    updated = replicas.lower(lambda x: x + 1, replicas.shapes(original), donate_first=True).compile()(placed)
     assert address != original.ctypes.data
     if jax.version.__version_info__ >= (0, 8):  # before that, `pmap` copies an array that it did not make
         assert updated.unsafe_buffer_pointer() == address
@@ -50,7 +50,7 @@ one, data = Replicas(jax.local_devices()[:1]), np.arange(10_000, dtype=np.float3
 placed = one.replicate(data, read_only=True)
 wider, shared = one.widened(placed)
 assert {shard.data.unsafe_buffer_pointer() for shard in shared.addressable_shards} == {placed.unsafe_buffer_pointer()}
-assert np.array_equal(wider.compile(lambda x: x + 1, shared)(shared), [data + 1] * 3)
+assert np.array_equal(wider.lower(lambda x: x + 1, shared).compile()(shared), [data + 1] * 3)
 """
 
 
