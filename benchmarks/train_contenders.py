@@ -73,7 +73,7 @@ def flax_jobs(network: str) -> Jobs:
     }
 
 
-def torch_jobs(network: str, *, channels_last: bool = False, compiled: bool = False) -> Jobs:
+def torch_jobs(network: str, *, channels_last: bool = False, compiled: bool = False, mixed: bool = False) -> Jobs:
     """With a fused optimiser and the data already on the device as floats, and no augmentation."""
     import torch
     from torch_twins import TWINS
@@ -90,7 +90,7 @@ def torch_jobs(network: str, *, channels_last: bool = False, compiled: bool = Fa
     batches = list(zip(faces.split(BATCH), torch.tensor(LABELS, device=device).split(BATCH), strict=True))
 
     def outputs(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+        with torch.autocast(device, torch.bfloat16, enabled=mixed or device == "cuda"):
             output = forward(x.contiguous(memory_format=layout))
         return output if isinstance(output, tuple) else (output,)
 
@@ -136,6 +136,7 @@ CONTENDERS: dict[str, Callable[[str], Jobs]] = {
     "torch-channels-last": lambda network: torch_jobs(network, channels_last=True),
     "torch-compile": lambda network: torch_jobs(network, channels_last=True, compiled=True),
     "kept-heap-torch": lambda network: torch_jobs(network, channels_last=True),
+    "kept-heap-torch-bfloat16": lambda network: torch_jobs(network, channels_last=True, mixed=True),
     "keras": keras_jobs,
     "stock-flax": flax_jobs,
 }

@@ -22,7 +22,7 @@ KEPT_HEAP = {"MALLOC_MMAP_THRESHOLD_": "4000000000", "MALLOC_TRIM_THRESHOLD_": "
 class Contender:
     def __init__(self, name: str, network: str) -> None:
         command = [sys.executable, str(Path(__file__).with_name("train_contenders.py")), name, network]
-        environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"} | (KEPT_HEAP if name == "kept-heap-torch" else {})
+        environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"} | (KEPT_HEAP if name.startswith("kept-heap") else {})
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
@@ -76,12 +76,12 @@ def matrix_product_rate() -> float:
 
 
 def print_table(title: str, key: str, results: dict[str, dict[str, dict[str, float]]]) -> None:
-    """The last column sets ferjax against the PyTorch setting that is fastest at this job, or at training."""
+    """The last column sets ferjax against the peer that is fastest at this job, or at training."""
     names, digits = list(next(iter(results.values()))), 2 if key == "peak" else 0
-    print(f"\n| {title} | {' | '.join(names)} | ferjax / best torch |\n|---|{'--:|' * (len(names) + 1)}")
+    print(f"\n| {title} | {' | '.join(names)} | ferjax / fastest peer |\n|---|{'--:|' * (len(names) + 1)}")
     for network, row in results.items():
-        torches = [row[name] for name in names if name.startswith("torch")]
-        best = max(torches, key=lambda torch: torch["train" if key == "peak" else key], default=None)
+        peers = [row[name] for name in names if "ferjax" not in name]
+        best = max(peers, key=lambda peer: peer["train" if key == "peak" else key], default=None)
         ratio = f"{row['ferjax'][key] / best[key]:.2f}" if best and "ferjax" in row else ""
         print(f"| `{network}` | {' | '.join(f'{row[name][key]:,.{digits}f}' for name in names)} | {ratio} |")
 

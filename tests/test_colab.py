@@ -50,7 +50,7 @@ def test_the_notebook_trains_on_eight_devices_continues_and_exports(runtime, tmp
     assert "as 8 devices" in results["hardware"] and results["test"]["accuracy"] > 0.8
     assert any("srcdoc" in output.get("data", {}).get("text/html", "") for output in outputs)
     exported = {path.name for path in (tmp_path / "demo" / "exported").iterdir()}
-    assert exported == {"model.mlpackage", "model.onnx", "model.tflite"}
+    assert exported == {"learnt.npy", "model.mlpackage", "model.onnx", "model.tflite"}
     installed = subprocess.check_output([runtime, "-m", "pip", "freeze"], text=True).replace("_", "-").split()
     assert set(COLAB) <= set(installed)
 

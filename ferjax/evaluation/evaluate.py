@@ -63,7 +63,7 @@ def evaluate(
         validation = predict(classify, labels, dataset, validation_rows, views=views, learnt=learnt)
     results = results_of(origin.name, description, views, validation, test)
     results["evaluation"], results["notes"] = True, [*dataset.notes, *_notes_on_training_images(test, origin, split)]
-    results["shares_subjects"] = _shares_subjects(dataset, _trained_rows(dataset, record, origin), rows)
+    results["shares_subjects"] = _shares_subjects(dataset, record.train, rows) if record else False
     if run := origin.results:
         results["parameters"], results["shortened"] = run.get("parameters"), run.get("shortened")
         results["epochs"], results["recipe_epochs"] = run.get("epochs"), run.get("recipe_epochs")
@@ -92,7 +92,10 @@ def _new_images(dataset: Dataset, origin: Origin, data: str | None) -> tuple[np.
                 f"It cannot be told which images of {dataset.name} {origin.name} was trained on: {cause}. {advice}"
             )
         return everything, "all images"
-    rows = everything[~has_copy(signatures(dataset.images, everything), origin.learnt) | (dataset.labels == UNLABELLED)]
+    known = has_copy(signatures(dataset.images, everything), origin.learnt)
+    if dataset.subjects is not None:
+        known = np.isin(dataset.subjects, dataset.subjects[known])
+    rows = everything[~known | (dataset.labels == UNLABELLED)]
     if not len(rows):
         raise FerjaxError(f"{origin.name} was trained on every image of {dataset.name}. {advice}")
     return rows, "all images" if len(rows) == len(dataset) else "all images that it was not trained on"
@@ -100,7 +103,8 @@ def _new_images(dataset: Dataset, origin: Origin, data: str | None) -> tuple[np.
 
 def _notes_on_training_images(test: Predictions, origin: Origin, split: str | None) -> list[str]:
     if split is None and (left_out := len(test.dataset) - len(test.rows)):
-        return [f"{left_out:,} images are left out, since the model was trained on them or on near copies."]
+        what = "near copies" if test.dataset.subjects is None else "near copies, or on the same person"
+        return [f"{left_out:,} images are left out, since the model was trained on them or on {what}."]
     if split not in (None, "all"):
         return []
     if origin.learnt is None:
@@ -125,16 +129,6 @@ def _choose(split: str, parts: Split, dataset: Dataset) -> tuple[np.ndarray, str
     if not len(rows):
         raise FerjaxError(f"{dataset.name} has no {split} split. Leave --split out.")
     return rows, parts.description if split == "test" else f"validation images of {parts.description}"
-
-
-def _trained_rows(dataset: Dataset, record: Split | None, origin: Origin) -> np.ndarray:
-    """Where the data names subjects: the positions of the model's training images in it."""
-    if record:
-        return record.train
-    everything = np.arange(len(dataset))
-    if dataset.subjects is None or origin.learnt is None:
-        return everything[:0]
-    return everything[has_copy(signatures(dataset.images, everything), origin.learnt)]
 
 
 def _shares_subjects(dataset: Dataset, train: np.ndarray, test: np.ndarray) -> bool:

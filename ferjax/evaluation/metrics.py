@@ -55,13 +55,13 @@ def score(predictions: Predictions) -> Scores:
     classes, confusion = _by_class(truth, predicted, predictions.labels)
     present = [scores for scores in classes.values() if scores["support"]]
     allowed = _in_data(predictions)
-    unseen = None
+    unseen, subjects = None, predictions.dataset.subjects
     if predictions.seen is not None:
         new = ~predictions.seen[scored]
-        unseen = _accuracy(correct[new], rows[new])
+        unseen = _accuracy(correct[new], rows[new], subjects)
     left_out = _left_out(predictions)
     return {
-        **_accuracy(correct, rows),
+        **_accuracy(correct, rows, subjects),
         "balanced_accuracy": _mean([scores["recall"] for scores in present]),
         "macro_f1": _mean([scores["f1"] for scores in present]),
         "calibration_error": calibration_error(probabilities.max(axis=1), correct) if len(rows) else None,
@@ -76,7 +76,7 @@ def score(predictions: Predictions) -> Scores:
     }
 
 
-def wilson_interval(accuracy: float, n: int) -> list[float]:
+def wilson_interval(accuracy: float, n: float) -> list[float]:
     """The 95% score interval of a proportion measured on `n` trials (Wilson 1927)."""
     z = NormalDist().inv_cdf(0.975)
     centre = accuracy + z**2 / (2 * n)
@@ -89,11 +89,26 @@ def _mean(values: Any) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 
-def _accuracy(correct: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+def _accuracy(correct: np.ndarray, rows: np.ndarray, subjects: np.ndarray | None) -> dict[str, Any]:
     """Testing on an image again is no new evidence, so the interval is that of the distinct images."""
     accuracy, distinct = _mean(correct), len(np.unique(rows))
-    interval = None if accuracy is None else wilson_interval(accuracy, distinct)
+    evidence = distinct if subjects is None else min(distinct, _effective_size(correct, subjects[rows]))
+    interval = None if accuracy is None else wilson_interval(accuracy, evidence)
     return {"accuracy": accuracy, "n": len(rows), "distinct": distinct, "interval": interval}
+
+
+def _effective_size(correct: np.ndarray, subjects: np.ndarray) -> float:
+    """How many independent images would be as precise as these, since one person's are right or wrong together.
+
+    That is p (1 - p) over the variance of p between subjects (Kish 1965), and at least the number of subjects.
+    """
+    _, people, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
+    if len(sizes) < 2 or correct.all() or not correct.any():
+        return len(sizes)
+    accuracy = correct.mean()
+    residuals = np.bincount(people, correct) - accuracy * sizes
+    variance = len(sizes) / (len(sizes) - 1) * np.sum(residuals**2) / len(correct) ** 2
+    return max(len(sizes), float(accuracy * (1 - accuracy) / variance)) if variance else len(correct)
 
 
 def _by_class(truth: np.ndarray, predicted: np.ndarray, labels: tuple[str, ...]) -> tuple[dict[str, Any], list[Any]]:

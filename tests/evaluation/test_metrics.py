@@ -68,6 +68,15 @@ def test_repeats_do_not_narrow_the_interval(answers):
     assert (found["n"], found["distinct"], found["interval"]) == (100, 20, score(once)["interval"])
 
 
+def test_the_interval_holds_where_each_person_s_images_are_right_or_wrong_together(answers):
+    random, subjects, covered = np.random.default_rng(0), np.arange(200) // 10, []
+    for _ in range(100):
+        right = random.random(200) < random.beta(1.4, 0.6, 20)[subjects]  # 70% on average, and uneven between people
+        low, high = score(answers("ab", [1] * 200, np.eye(2)[right.astype(int)], subjects=subjects))["interval"]
+        covered.append(low < 0.7 < high)
+    assert 0.9 <= np.mean(covered) < 1
+
+
 @given(labels=st.lists(st.integers(-1, 3), max_size=12), model=st.sets(st.sampled_from("abcde"), min_size=2))
 def test_every_image_is_counted_once_and_no_score_is_nan(answers, labels, model):
     probabilities = np.random.default_rng(0).dirichlet(np.ones(len(model)), len(labels))
