@@ -124,7 +124,9 @@ def _fits(value: Any, kind: Any) -> bool:
     if get_origin(kind) is tuple:
         kinds = get_args(kind)
         return isinstance(value, tuple) and all(map(_fits, value, kinds[:1] * len(value) if ... in kinds else kinds))
-    return isinstance(value, int | float) if kind is float else not isinstance(kind, type) or isinstance(value, kind)
+    if kind is Any or not isinstance(kind, type):
+        return True
+    return isinstance(value, int | float if kind is float else kind)
 
 
 def check(config: Config) -> None:

@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
+from flax.traverse_util import flatten_dict, unflatten_dict
 
 from ferjax.layers import EVALUATE, Mode, fast_operations
 from ferjax.layers.dropout import SHARED_STREAM
@@ -41,6 +42,10 @@ class Batch(NamedTuple):
     seed: Any
 
 
+def _with_parameters(variables: Variables, some: dict[str, Any]) -> Variables:
+    return variables | {"params": unflatten_dict(flatten_dict(variables["params"]) | flatten_dict(some))}
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     network: nn.Module
@@ -48,7 +53,7 @@ class Step:
     optimizer: optax.GradientTransformation
     augment: Callable[[jax.Array, Examples, Examples], Examples]  # (a key for each, examples, partners)
     preprocess: Callable[[jax.Array], jax.Array]
-    trained_layers: frozenset[str] | None = None  # the others are frozen, and run as in prediction; None for all
+    trained_layers: frozenset[tuple[str, ...]] | None = None  # by path; the others run as in prediction. None for all
     average: float = 0.0  # the decay of the weights' moving average
     axis_name: str | None = None
     dtype: Any = jnp.float32
@@ -68,7 +73,10 @@ class Step:
 
     def trainable(self, variables: Variables) -> dict[str, Any]:
         params, chosen = variables["params"], self.trained_layers
-        return params if chosen is None else {name: params[name] for name in params.keys() & {*chosen, LOSS_PARAMETERS}}
+        if chosen is None:
+            return params
+        flat = flatten_dict(params)
+        return unflatten_dict({path: flat[path] for path in flat if path[:-1] in chosen or path[0] == LOSS_PARAMETERS})
 
     def updates(self, gradients: Any, moments: optax.OptState, params: Any, loss: jax.Array) -> tuple[Any, Any]:
         return optax.with_extra_args_support(self.optimizer).update(gradients, moments, params, value=loss)
@@ -103,7 +111,7 @@ class Step:
         x = self._network_input(jax.lax.optimization_barrier(inputs))
 
         def loss_of(params: dict[str, Any]) -> tuple[jax.Array, Any]:
-            output, statistics = self.forward(variables | {"params": variables["params"] | params}, x, mode, key)
+            output, statistics = self.forward(_with_parameters(variables, params), x, mode, key)
             own = {"params": params.get(LOSS_PARAMETERS, {})}
             losses = self.loss.apply(own, output, targets, batch.class_weights, state.step)
             terms = jax.tree.leaves((losses, statistics.pop(LOSSES, ())))
@@ -115,7 +123,7 @@ class Step:
             (loss, (statistics, accuracy)), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
         gradients, measures = mode.batch_mean((gradients, jnp.stack([loss, accuracy])))
         updates, moments = self.updates(gradients, state.optimizer, params, measures[0])
-        variables = variables | statistics | {"params": variables["params"] | optax.apply_updates(params, updates)}
+        variables = _with_parameters(variables | statistics, optax.apply_updates(params, updates))
         average = None
         if state.average:
             decay = jnp.minimum(self.average, (1 + state.step) / (10 + state.step))  # forgets the start

@@ -32,7 +32,7 @@ def build_step(task: Task) -> Step:
         optimizers.optimizer(config.optimizer, task.steps, config.recipe_epochs or config.epochs),
         (lambda _, examples, __: examples) if task.raw else functools.partial(augment_batch, config.augment, how),
         (lambda x: x) if task.raw else functools.partial(preprocess, how=how),
-        frozenset(path[1] for path in class_axes(task.network, how)) if config.freeze_trunk else None,
+        frozenset(path[1:-1] for path in class_axes(task.network, how)) if config.freeze_trunk else None,
         config.optimizer.average,
         AXIS if replicas.total > 1 else None,
         replicas.compute_dtype,

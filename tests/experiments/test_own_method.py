@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -134,3 +135,29 @@ def test_plain_flax_layers_see_the_whole_batch_and_draw_apart_on_each_device():
     output, halves = jax.vmap(lambda half: forward(half, "devices"), axis_name="devices")(x.reshape(2, 4, 1, 64, 1))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, [b, b], rtol=1e-5), halves, forward(x)[1])
     assert 0.3 < np.mean((output.features[0] == 0) == (output.features[1] == 0)) < 0.7
+
+
+class Body(nn.Module):
+    classes: int
+
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(self.classes, name="last")(nn.Dense(5, name="first")(x[:, 0, :, 0] / 9))
+
+
+class Wrapped(Network):
+    anything: Any = None
+
+    @nn.compact
+    def __call__(self, x, mode):
+        return Output(Body(self.classes, name="body")(x))
+
+
+def test_a_frozen_trunk_is_all_but_the_last_layer_wherever_that_lies(tmp_path):
+    before = TrainedModel.random(Wrapped(), ["happy", "sad", "calm"])
+    before.save(tmp_path / "start.npz")
+    config = Config(Wrapped(), max_steps=1, init_from=str(tmp_path / "start.npz"), freeze_trunk=True)
+    run_experiment(config, Dataset.from_arrays(*noise((48, 48))), tmp_path / "run")
+    after = TrainedModel.load(tmp_path / "run" / "model.npz", Wrapped)
+    moved = jax.tree.map(lambda a, b: bool((a != b).any()), before.variables, after.variables)["params"]["body"]
+    assert moved == {"first": {"kernel": False, "bias": False}, "last": {"kernel": True, "bias": True}}

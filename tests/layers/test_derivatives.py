@@ -72,9 +72,12 @@ def test_no_public_name_is_left_out():
 @every_layer
 def test_second_derivatives_in_both_modes_equal_finite_differences(name):
     function, params = as_function(name)
-    with jax.enable_x64(True):
+    jax.config.update("jax_enable_x64", True)
+    try:
         arguments = jax.tree.map(lambda a: np.asarray(a, float), (params, X))
         check_grads(jax.jit(function), arguments, order=2, eps=1e-6, atol=1e-4, rtol=1e-4)
+    finally:
+        jax.config.update("jax_enable_x64", False)
 
 
 @every_layer
