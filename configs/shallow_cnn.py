@@ -7,7 +7,7 @@ The paper reports 70% on FER2013; on CK+, 76% unchanged and 96% tuned. docs/resu
 its hardware and time.
 """
 
-from ferjax.config import Augment, Config, Optimizer, Protocol
+from ferjax.config import NOT_THE_PAPERS, Augment, Config, Loss, Optimizer, Preprocessing, Protocol
 from ferjax.models.shallow_cnn import ShallowCNN
 
 SHARED_WITH_CKPLUS = ("angry", "disgust", "fear", "happy", "sad", "surprise")
@@ -23,6 +23,16 @@ def get_config() -> Config:
         augment=Augment(mirror=True, zoom=0.1, brightness=0.2, rotation=10, oversample=0.24),
         citation="Zhang Dongxiao and Chen Yanxiang",
     )
+
+
+def tuned(config: Config) -> None:
+    """Not the paper's recipe: its network with less dropout, trained as `compact` is."""
+    config.note = NOT_THE_PAPERS
+    config.model = ShallowCNN(pool_dropout=0.05, head_dropout=0.1)
+    config.epochs, config.batch_size, config.preprocessing = 70, 256, Preprocessing(standardize=True)
+    config.optimizer = Optimizer("muon", learning_rate=0.02, schedule="linear", weight_decay=0.05)
+    config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.2, erase=0.3, mixup=0.25)
+    config.loss = Loss(label_smoothing=0.1)
 
 
 def ckplus_transfer(config: Config) -> None:
@@ -44,5 +54,5 @@ def paper_folds(config: Config) -> None:
     config.protocol.by_subject = False
 
 
-VARIANTS = [ckplus_transfer, ckplus_finetune, paper_folds]
-PAPER_ACCURACY = {"": 0.70, "ckplus_transfer,paper_folds": 0.76, "ckplus_finetune,paper_folds": 0.96}
+VARIANTS = [tuned, ckplus_transfer, ckplus_finetune, paper_folds]
+PAPER_ACCURACY = {"": 0.70, "tuned": 0.70, "ckplus_transfer,paper_folds": 0.76, "ckplus_finetune,paper_folds": 0.96}
