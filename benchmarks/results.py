@@ -42,6 +42,7 @@ ROWS = {
     "dual_channel:single_channel": 15,
     "feature_clustering": None,
     "feature_clustering:tuned": None,
+    "feature_clustering:tuned,unclustered": None,
     "feature_clustering:k_sweep": None,
     "feature_clustering:svm": None,
     "cbam_resnet50": 15,
@@ -50,7 +51,11 @@ ROWS = {
     "xception_mlp:jaffe": None,
     "xception_mlp:jaffe,paper_folds": None,
 }
-SAME_CNN = ("feature_clustering:k_sweep", "feature_clustering:svm")
+SAME_CNN = {  # as this row's
+    "feature_clustering:k_sweep": "feature_clustering",
+    "feature_clustering:svm": "feature_clustering",
+    "feature_clustering:tuned,unclustered": "feature_clustering:tuned",
+}
 
 
 def name_of(config: str) -> str:
@@ -69,12 +74,12 @@ def run(configs: list[str], full: bool) -> None:
 
 def reuse_cnn(config: str, overrides: list[str]) -> None:
     """Start a variant's run with the main row's finished first stage, which it would only train again."""
-    main, workdir = Path("runs", "feature_clustering"), Path("runs", name_of(config))
+    main, workdir = Path("runs", name_of(SAME_CNN[config])), Path("runs", name_of(config))
     stage = Path("checkpoints", "cnn.npz")
     if workdir.exists() or not (main / stage).exists():
         return
     stored, variant = read_record(main), load_config(config, overrides)
-    if not differences(stored.config, load_config("feature_clustering", overrides)):
+    if not differences(stored.config, load_config(SAME_CNN[config], overrides)):
         with RunDirectory.claim(workdir, variant, RunRecord(flatten(variant), stored.data), 0):
             shutil.copyfile(main / stage, workdir / stage)
 

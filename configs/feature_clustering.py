@@ -47,6 +47,11 @@ def k_sweep(config: Config) -> None:
     config.procedure.clusters = (10, 20, 30, 40, 50, 64)
 
 
+def unclustered(config: Config) -> None:
+    """The control: the same last classifier on all 64 maps."""
+    config.procedure.clusters = (64,)
+
+
 def end_to_end(config: Config) -> None:
     """One stage, whose gradients pass through the cluster means: the authors' future work."""
     config.model = config.model.clone(clusters=40)
@@ -62,7 +67,7 @@ def paper_folds(config: Config) -> None:
     config.protocol.by_subject, config.protocol.validation_fraction = False, 0
 
 
-VARIANTS = [tuned, cnn_only, svm, k_sweep, end_to_end, ckplus, paper_folds]
+VARIANTS = [tuned, cnn_only, svm, k_sweep, unclustered, end_to_end, ckplus, paper_folds]
 PAPER_ACCURACY = {
     "": 0.7167,
     "tuned": 0.7167,
