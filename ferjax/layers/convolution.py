@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from ferjax.layers import direct, winograd
-from ferjax.layers.forms import is_mixed, use_fast_path
+from ferjax.layers.forms import operand_type, use_fast_path
 from ferjax.layers.products import pointwise
 from ferjax.layers.windows import Window
 
@@ -28,8 +28,8 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1, padding: int = 0)
     if inputs < _FEW_CHANNELS:
         return direct.of_few_channels(x, kernel, window)
     if size == 3 and stride == 1 and padding <= 1 and pixels > 4:
-        mixed = is_mixed() and min(inputs, outputs) >= _FEWEST_MIXED_CHANNELS
-        return winograd.convolve_3x3(x, kernel, padding, jnp.bfloat16 if mixed else jnp.float32)
+        dtype = operand_type() if min(inputs, outputs) >= _FEWEST_MIXED_CHANNELS else jnp.float32
+        return winograd.convolve_3x3(x, kernel, padding, dtype)
     return direct.tap_by_tap(x, kernel, window)
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from ferjax.layers.forms import use_fast_path
-from ferjax.layers.products import pointwise
+from ferjax.layers.products import pointwise, tied
 
 
 class Dense(nn.Module):
@@ -20,7 +20,7 @@ class Dense(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "uniform")
         kernel = self.param("kernel", initializer, (x.shape[-1], self.features)).astype(x.dtype)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+        x, bias = tied(x, self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype))
         return (pointwise(x, kernel) if use_fast_path(x) else x @ kernel) + bias
 
 

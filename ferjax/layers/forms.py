@@ -1,7 +1,7 @@
 """Which form the layers take: JAX's own operations, or forms that train and predict faster."""
 
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -23,8 +23,9 @@ def is_fast() -> bool:
     return _form.value != _STOCK
 
 
-def is_mixed() -> bool:
-    return _form.value == _MIXED
+def operand_type() -> Any:
+    """What a CPU rounds the operands of large products to."""
+    return jnp.bfloat16 if _form.value == _MIXED else jnp.float32
 
 
 def on_cpu() -> bool:

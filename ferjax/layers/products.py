@@ -6,24 +6,49 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental.layout import Layout, with_layout_constraint
 
-from ferjax.layers.forms import is_mixed
+from ferjax.layers.forms import operand_type, use_fast_path
 
 # Rounding is a pass over each operand, which pays only if every side of the product is at least this long.
 _SHORTEST_MIXED_SIDE = 64
-_FEWEST_MIXED_ROWS = 256
 _Pair = tuple[jax.Array, jax.Array]
 
 
 def transposed(x: jax.Array) -> jax.Array:
     """Swap the last two axes in memory. XLA's fast product cannot transpose its left operand, or any in bfloat16."""
-    swapped = lax.optimization_barrier(x).swapaxes(-1, -2)
-    return lax.optimization_barrier(swapped.ravel()).reshape(swapped.shape)
+    swapped = with_layout_constraint(lax.optimization_barrier(x).swapaxes(-1, -2), Layout(tuple(range(x.ndim))))
+    return lax.optimization_barrier(swapped)  # XLA copies in blocks only if nothing is merged with the copy
 
 
 def together(dx: jax.Array, d_weights: jax.Array) -> _Pair:
     """XLA would put off every weight's gradient until the end, and keep what each is made from until then."""
     return lax.optimization_barrier((dx, d_weights))
+
+
+@jax.custom_vjp
+def _tied(x: jax.Array, weights: Any) -> tuple[jax.Array, Any]:
+    return x, weights
+
+
+_tied.defvjp(lambda x, weights: ((x, weights), None), lambda _, gradients: together(*gradients))
+
+
+def tied(x: jax.Array, weights: Any) -> tuple[jax.Array, Any]:
+    """A layer's input and weights as they are, but with gradients that are worked out `together`."""
+    return _tied(x, weights) if use_fast_path(x) else (x, weights)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def rounded(x: jax.Array, dtype: Any) -> jax.Array:
+    """float32 in `dtype`. bfloat16 is its upper 16 bits, and rounding ties upwards takes half the work of `astype`."""
+    if dtype == x.dtype:
+        return x
+    upper = (lax.bitcast_convert_type(x, jnp.uint32) + 0x8000) >> 16
+    return lax.bitcast_convert_type(upper.astype(jnp.uint16), jnp.bfloat16)
+
+
+rounded.defjvp(lambda dtype, x, dx: (rounded(*x, dtype), dx[0].astype(dtype)))
 
 
 def product(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -34,8 +59,8 @@ def product(a: jax.Array, b: jax.Array) -> jax.Array:
 def pointwise(x: jax.Array, matrix: jax.Array) -> jax.Array:
     """float32 [..., in] @ [in, out]."""
     rows = x.reshape(-1, x.shape[-1])
-    mixed = is_mixed() and len(rows) >= _FEWEST_MIXED_ROWS and min(matrix.shape) >= _SHORTEST_MIXED_SIDE
-    return _pointwise(rows, matrix, jnp.bfloat16 if mixed else jnp.float32).reshape(*x.shape[:-1], -1)
+    dtype = operand_type() if min(len(rows), *matrix.shape) >= _SHORTEST_MIXED_SIDE else jnp.float32
+    return _pointwise(rows, matrix, dtype).reshape(*x.shape[:-1], -1)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -44,12 +69,12 @@ def _pointwise(rows: jax.Array, matrix: jax.Array, dtype: Any) -> jax.Array:
 
 
 def _forward(rows: jax.Array, matrix: jax.Array, dtype: Any) -> tuple[jax.Array, _Pair]:
-    rounded = rows.astype(dtype), matrix.astype(dtype)
-    return product(*rounded), rounded
+    operands = rounded(rows, dtype), rounded(matrix, dtype)
+    return product(*operands), operands
 
 
 def _backward(dtype: Any, saved: _Pair, dy: jax.Array) -> _Pair:
-    (rows, matrix), dy = saved, dy.astype(dtype)
+    (rows, matrix), dy = saved, rounded(dy, dtype)
     fewer_to_move = dy.size + matrix.size < rows.size
     d_matrix = transposed(product(transposed(dy), rows)) if fewer_to_move else product(transposed(rows), dy)
     if dtype == jnp.float32:

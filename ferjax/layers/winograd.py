@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ferjax.layers.products import product, transposed
+from ferjax.layers.products import product, rounded, transposed
 
 # Where the polynomials are evaluated, besides infinity. Whole numbers would magnify rounding errors twice as much.
 _POINTS = {3: (0, 0.75, -0.75, 2), 4: (0, 0.625, -0.625, 1.5, -1.5)}
@@ -108,11 +108,10 @@ def convolve_3x3(x: jax.Array, kernel: jax.Array, padding: int, dtype: Any) -> j
     The transforms are in float32, and their results are rounded to `dtype` for the products.
     """
     tiling = _Tiling(x.shape[1] + 2 * padding - 2, x.shape[2] + 2 * padding - 2)
-    points = jnp.tensordot(tiling.kernel_transform(flipped=False), kernel.reshape(9, *kernel.shape[2:]), 1).astype(
-        dtype
-    )
+    transform = tiling.kernel_transform(flipped=False)
+    points = rounded(jnp.tensordot(transform, kernel.reshape(9, *kernel.shape[2:]), 1), dtype)
     y = lax.map(
-        lambda chunk: tiling.outputs(product(tiling.inputs(chunk, padding).astype(dtype), points)),
+        lambda chunk: tiling.outputs(product(rounded(tiling.inputs(chunk, padding), dtype), points)),
         tiling.chunks(x, max(kernel.shape[2:])),
     )
     return y.reshape(-1, *y.shape[2:])
@@ -125,14 +124,14 @@ def _backward(
     x, kernel = saved
     tiling = _Tiling(*x.shape[1:3])
     transform = tiling.kernel_transform(flipped=True)
-    points = jnp.tensordot(transform, transposed(kernel.reshape(9, *kernel.shape[2:])), 1).astype(dtype)
+    points = rounded(jnp.tensordot(transform, transposed(kernel.reshape(9, *kernel.shape[2:])), 1), dtype)
 
     def one_chunk(index: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         """Each chunk of dx takes the place of x's, which is in cache and no longer needed."""
         total, images = carry
         x_chunk, dy_chunk = (lax.dynamic_index_in_dim(a, index, keepdims=False) for a in (images, dys))
-        transformed = tiling.inputs(dy_chunk, 2 - padding).astype(dtype)
-        total += product(tiling.outputs_transposed(x_chunk).astype(dtype), transformed)
+        transformed = rounded(tiling.inputs(dy_chunk, 2 - padding), dtype)
+        total += product(rounded(tiling.outputs_transposed(x_chunk), dtype), transformed)
         total, dx_points = lax.optimization_barrier((total, product(transformed, points)))
         return total, lax.dynamic_update_index_in_dim(images, tiling.outputs(dx_points), index, 0)
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ferjax.layers import Dense, Dropout, Mode, gelu
+from ferjax.layers.products import tied
 from ferjax.manifest import Preprocessing
 from ferjax.models.network import Network, Output
 from ferjax.ranges import Fraction, Positive
@@ -16,8 +17,15 @@ from ferjax.ranges import Fraction, Positive
 _PATCH, _HEAD_WIDTH = 14, 64
 
 
-def _normalized(x: jax.Array, name: str) -> jax.Array:
-    return nn.LayerNorm(epsilon=1e-6, dtype=x.dtype, name=name)(x)
+class LayerNorm(nn.Module):
+    """y = scale (x - mean) / sqrt(variance + 1e-6) + bias, by each token's own statistics (Ba et al. 2016)."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        x, (scale, bias) = tied(x, (scale, bias))
+        return (jax.nn.standardize(x.astype(scale.dtype), epsilon=1e-6) * scale + bias).astype(x.dtype)
 
 
 def _grid(side: int) -> int:
@@ -50,16 +58,17 @@ class Block(nn.Module):
 
         def scaled(branch: jax.Array, name: str) -> jax.Array:
             kept = Dropout(self.drop_path)(jnp.ones((n, 1, 1), x.dtype), mode)
-            return branch * (kept * self.param(name, nn.initializers.ones, (width,)).astype(x.dtype))
+            branch, scale = tied(branch, self.param(name, nn.initializers.ones, (width,)).astype(x.dtype))
+            return branch * (kept * scale)
 
-        y = _normalized(x, "attention_norm")
+        y = LayerNorm(name="attention_norm")(x)
         query, key, value = (
             Dense(width, name=name)(y).reshape(n, tokens, -1, _HEAD_WIDTH).swapaxes(1, 2)
             for name in ("query", "key", "value")
         )
         weights = nn.softmax(query @ key.swapaxes(2, 3) * _HEAD_WIDTH**-0.5)
         x += scaled(Dense(width, name="output")((weights @ value).swapaxes(1, 2).reshape(x.shape)), "attention_scale")
-        y = gelu(Dense(4 * width, name="expand")(_normalized(x, "perceptron_norm")))
+        y = gelu(Dense(4 * width, name="expand")(LayerNorm(name="perceptron_norm")(x)))
         return x + scaled(Dense(width, name="contract")(y), "perceptron_scale")
 
 
@@ -75,7 +84,7 @@ class DINOv2(Network):
         x = Embedding(self.heads * _HEAD_WIDTH, name="embedding")(x)
         for number in range(self.depth):
             x = Block(self.drop_path * (number + 1) / self.depth, name=f"block_{number}")(x, mode)
-        x = _normalized(x, "norm")
+        x = LayerNorm(name="norm")(x)
         features = jnp.concatenate([x[:, 0], x[:, 1:].mean(1)], -1)
         return Output(Dense(self.classes, gain=0.001, name="head")(features), features=features)
 

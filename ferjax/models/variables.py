@@ -1,6 +1,7 @@
 """A network's variables: making them, and their shapes."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -34,6 +35,20 @@ def layer_names(network: Network, preprocessing: Preprocessing) -> list[str]:
     names: list[str] = []  # taken while it is traced, since JAX sorts the keys of what a function returns
     jax.eval_shape(lambda: names.extend(initialize(network, preprocessing, jax.random.key(0))["params"]))
     return names
+
+
+def activation_count(network: Network, preprocessing: Preprocessing) -> int:
+    """How many values the network's submodules put out for one face."""
+    sizes: list[int] = []
+
+    def count(method: Callable[..., Any], args: Any, kwargs: Any, _: Any) -> Any:
+        output = method(*args, **kwargs)
+        sizes.extend(getattr(leaf, "size", 0) for leaf in jax.tree.leaves(output))
+        return output
+
+    with nn.intercept_methods(count):
+        jax.eval_shape(lambda: initialize(network, preprocessing, jax.random.key(0)))
+    return sum(sizes)
 
 
 def class_axes(network: Network, preprocessing: Preprocessing) -> dict[tuple[str, ...], int]:

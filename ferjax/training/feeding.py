@@ -14,8 +14,13 @@ from ferjax.training.task import Task
 
 MOST_STEPS_PER_CALL = 256
 FEWEST_STEPS_PER_CALL = 4  # each call maps its scratch memory afresh, which on a CPU can cost half a step
+_SECONDS_PER_CALL = 3.0  # between looks at the progress bar, the clock and Ctrl-C
 _STREAMED_BYTES = 64e6  # of the examples in one call
 _READERS = 4  # threads, which mostly wait for the disk
+
+
+def steps_per_call(steps_per_second: float) -> int:
+    return int(np.clip(_SECONDS_PER_CALL * steps_per_second, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL))
 
 
 class Resident:

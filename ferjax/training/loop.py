@@ -19,14 +19,12 @@ from ferjax.training import optimizers
 from ferjax.training.checkpoints import Checkpoints
 from ferjax.training.devices import is_first_host, largest_on_any_host
 from ferjax.training.display import Display
-from ferjax.training.feeding import FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL
+from ferjax.training.feeding import steps_per_call
 from ferjax.training.interrupts import Interrupted, stop_requests
 from ferjax.training.task import Task
 from ferjax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
-
-_SECONDS_PER_CALL = 3.0  # between looks at the progress bar, the clock and Ctrl-C
 
 
 @dataclass
@@ -71,8 +69,7 @@ def fit(
                 on_epoch(progress)
             interval = task.config.checkpoint_seconds
             due = time.monotonic() - last_save > interval if interval else epoch_over
-            wanted = np.clip(_SECONDS_PER_CALL * rate // batch_size, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL)
-            stopping, saving, count = largest_on_any_host(stop.is_set(), due, int(wanted))
+            stopping, saving, count = largest_on_any_host(stop.is_set(), due, steps_per_call(rate / batch_size))
             if stopping or saving or progress.step == task.steps:
                 loop.save()
                 last_save = time.monotonic()

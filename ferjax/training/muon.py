@@ -4,6 +4,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ferjax.layers.forms import on_cpu
+from ferjax.layers.products import transposed
+
 _COEFFICIENTS = 3.4445, -4.7750, 2.0315
 _ITERATIONS = 5
 
@@ -18,7 +21,7 @@ def orthogonalize(update: jax.Array) -> jax.Array:
     x /= jnp.linalg.norm(x) + 1e-8
     a, b, c = _COEFFICIENTS
     with jax.default_matmul_precision("highest"):
-        gram, identity = x.T @ x, jnp.eye(x.shape[1])
+        gram, identity = (transposed(x) if on_cpu() else x.T) @ x, jnp.eye(x.shape[1])
         product = identity
         for _ in range(_ITERATIONS):
             factor = a * identity + b * gram + c * gram @ gram

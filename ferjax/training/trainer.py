@@ -15,7 +15,7 @@ from ferjax.errors import FerjaxError
 from ferjax.layers.compilation import releasing_freed_memory
 from ferjax.layers.forms import on_cpu
 from ferjax.models.preprocessing import preprocess
-from ferjax.models.variables import Variables, class_axes, layer_names
+from ferjax.models.variables import Variables, activation_count, class_axes, layer_names
 from ferjax.training import optimizers
 from ferjax.training.augment import augment_batch
 from ferjax.training.devices import AXIS
@@ -24,7 +24,7 @@ from ferjax.training.losses import Objective, class_weights
 from ferjax.training.step import Batch, Examples, State, Step
 from ferjax.training.task import Task
 
-_CPU_VALIDATION_BATCH, _VALIDATION_BATCH = 32, 256
+_CPU_VALIDATION_BATCHES, _VALIDATION_BATCH = (2, 128), 256
 
 
 def _last_layers(task: Task) -> frozenset[tuple[str, ...]]:
@@ -147,12 +147,21 @@ class Trainer:
         following = [[part] for part in parts[1:]] + [[]]
         return np.concatenate([self._logits_of(*pair, len(parts[0])) for pair in zip(parts, following, strict=True)])
 
+    @functools.cached_property
+    def _validation_batch(self) -> int:
+        """On a CPU, so few faces that their activations stay in cache, but enough to be worth reading the weights."""
+        task = self.task
+        if task.raw or not on_cpu():
+            return _VALIDATION_BATCH
+        weights = sum(leaf.size for leaf in jax.tree.leaves(task.shapes))
+        balanced = weights / activation_count(task.network, task.config.preprocessing)
+        return int(np.clip(2 ** round(math.log2(2 * balanced)), *_CPU_VALIDATION_BATCHES))
+
     def _logits_of(self, rows: np.ndarray, upcoming: list[np.ndarray], length: int) -> np.ndarray:
         data, places = self.feeder.feed([rows], upcoming)
         replicas, (variables, inputs) = self.replicas.widened((self._state.model, data.inputs))
         devices = len(replicas.devices)
-        most = _CPU_VALIDATION_BATCH if on_cpu() else _VALIDATION_BATCH
-        size = min(most, math.ceil(length / devices))
+        size = min(self._validation_batch, math.ceil(length / devices))
         padded = np.pad(places, (0, length - len(rows) + -length % (devices * size))).astype(np.int32)
 
         def logits(variables: Variables, inputs: jax.Array, batches: jax.Array) -> jax.Array:
