@@ -10,13 +10,12 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 BATCH, STEPS, CLASSES = 128, 4, 7
 SIDES = {"xception_mlp": 44, "pretrained": 112}  # of the network's input, where that is not 48
-Jobs = dict[str, Callable[[], Any]]  # each goes once through the examples, and returns when the device has finished
+Jobs = dict[str, Callable[[], int]]  # each returns how many images it took, once the device has finished with them
 
 
 def examples(network: str, side: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -27,22 +26,35 @@ def examples(network: str, side: int | None = None) -> tuple[np.ndarray, np.ndar
 
 
 def ferjax_jobs(network: str, settings: set[str]) -> Jobs:
-    """The real training step of the config, with augmentation, loss and optimiser, and with no layer frozen."""
+    """The real training step of the config, with augmentation, loss and optimiser, and with no layer frozen.
+
+    One call takes as many steps as it would in a run.
+    """
     from ferjax.config_files import load_config
     from ferjax.models.trained import TrainedModel
     from ferjax.training.devices import start_jax
+    from ferjax.training.feeding import steps_per_call
     from ferjax.training.task import Task
     from ferjax.training.trainer import Trainer
 
     start_jax()
-    overrides = [f"batch_size={BATCH}", "frozen_layers=0", *["precision=float32"] * ("float32" in settings)]
+    overrides = [f"batch_size={BATCH}", "frozen_layers=0"]
     config = load_config(network, overrides + ["preprocessing.crop=48"] * (network == "pretrained"))
     faces, labels = examples(network, config.preprocessing.size)
     rows = np.arange(len(faces))
     trainer = Trainer(Task(config, config.model, faces, labels, np.eye(CLASSES, dtype="f")[labels], rows, rows))
     trainer.compile()
     trainer.begin(TrainedModel.random(config.model, "abcdefg", config.preprocessing).variables)
-    return {"train": lambda: trainer.advance(trainer.sampler.epoch(0)), "evaluate": trainer.validation_logits}
+    steps = 1
+
+    def train() -> int:
+        nonlocal steps
+        batches, began = np.resize(trainer.sampler.epoch(0), (steps, BATCH)), time.perf_counter()
+        trainer.advance(batches)
+        steps = steps_per_call(steps / (time.perf_counter() - began))
+        return batches.size
+
+    return {"train": train, "evaluate": lambda: len(trainer.validation_logits())}
 
 
 def torch_jobs(network: str, settings: set[str]) -> Jobs:
@@ -66,19 +78,20 @@ def torch_jobs(network: str, settings: set[str]) -> Jobs:
             output = forward(x.contiguous(memory_format=layout))
         return output if isinstance(output, tuple) else (output,)
 
-    def train() -> float:
+    def train() -> int:
         model.train()
         for x, labels in batches:
             optimizer.zero_grad()
             loss = sum(torch.nn.functional.cross_entropy(logits, labels) for logits in outputs(x))
             loss.backward()
             optimizer.step()
-        return loss.item()
+        loss.item()
+        return len(faces)
 
     @torch.inference_mode()
-    def evaluate() -> torch.Tensor:
+    def evaluate() -> int:
         model.eval()
-        return torch.cat([outputs(x)[0] for x, _ in batches]).cpu()
+        return len(torch.cat([outputs(x)[0] for x, _ in batches]).cpu())
 
     return {"train": train, "evaluate": evaluate}
 
@@ -96,20 +109,27 @@ def keras_jobs(network: str, settings: set[str]) -> Jobs:
     optimizer = keras.optimizers.SGD(1e-4, 0.9) if network == "xception_mlp" else keras.optimizers.Adam(1e-4)
     model.compile(optimizer, [keras.losses.SparseCategoricalCrossentropy(from_logits=True) for _ in range(heads)])
     batches = list(zip(np.split(faces, STEPS), np.split(classes, STEPS), strict=True))
-    return {
-        "train": lambda: [model.train_on_batch(x, (labels,) * heads if heads > 1 else labels) for x, labels in batches],
-        "evaluate": lambda: [model.predict_on_batch(x) for x, _ in batches],
-    }
+
+    def train() -> int:
+        for x, labels in batches:
+            model.train_on_batch(x, (labels,) * heads if heads > 1 else labels)
+        return len(faces)
+
+    def evaluate() -> int:
+        for x, _ in batches:
+            model.predict_on_batch(x)
+        return len(faces)
+
+    return {"train": train, "evaluate": evaluate}
 
 
 LIBRARIES = {"ferjax": ferjax_jobs, "torch": torch_jobs, "keras": keras_jobs}
 
 if __name__ == "__main__":
     (library, *settings), network = sys.argv[1].split(","), sys.argv[2]
-    jobs, count = LIBRARIES[library](network, set(settings)), len(examples(network)[0])
+    jobs = LIBRARIES[library](network, set(settings))
     for line in sys.stdin:
         began = time.perf_counter()
-        jobs[line.strip()]()
-        rate = count / (time.perf_counter() - began)
+        rate = jobs[line.strip()]() / (time.perf_counter() - began)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(json.dumps({"rate": rate, "peak": peak}), flush=True)

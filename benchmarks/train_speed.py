@@ -1,7 +1,8 @@
 """Training and evaluation speed beside PyTorch and Keras: python benchmarks/train_speed.py.
 
-Needs `pip install torch transformers` and the export extra. Each contender is a process of its own, and they take
-turns. The readings go to docs/speed/training.json, and the table in docs/performance.md is written from that file.
+Needs `pip install torch transformers` and the export extra. Each contender is a process of its own. Every peer is timed
+once, and then the two fastest at each job take turns with ferjax. The readings go to docs/speed/training.json, and the
+tables in docs/performance.md are written from that file.
 """
 
 import argparse
@@ -33,6 +34,7 @@ PEERS = [
 ]
 # Stops glibc from handing freed memory back to the kernel, which a peer would then fault in again at every step.
 KEPT_HEAP = {"MALLOC_MMAP_THRESHOLD_": "4000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+JOBS, FINALISTS = ("train", "evaluate"), 2
 Readings = dict[str, dict[str, float]]  # for each contender, the median images/s of each job and the peak GB
 
 
@@ -43,54 +45,79 @@ class Contender:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
+        self.rates: dict[str, list[float]] = {job: [] for job in JOBS}
+        self.peak = 0.0
+        for job in JOBS:  # to warm up and compile
+            self._ask(job)
 
-    def send(self, job: str) -> None:
+    def _ask(self, job: str) -> dict[str, float]:
         print(job, file=self.process.stdin, flush=True)
-
-    def receive(self) -> dict[str, float]:
         return json.loads(self.process.stdout.readline())
+
+    def time(self, job: str) -> None:
+        answer = self._ask(job)
+        self.rates[job].append(answer["rate"])
+        self.peak = answer["peak"] / 1e9
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def fastest(peers: list[Contender], job: str) -> list[Contender]:
+    return sorted(peers, key=lambda peer: -peer.rates[job][0])[:FINALISTS]
 
 
 def measure(network: str, names: list[str], rounds: int, torch_python: str) -> Readings:
-    contenders = {name: Contender(name, network, torch_python if "torch" in name else sys.executable) for name in names}
-    readings: dict[str, dict[str, list[float]]] = {name: {"train": [], "evaluate": [], "peak": []} for name in names}
-    for job in ("train", "evaluate"):
-        for contender in contenders.values():  # all warm up and compile at once, untimed
-            contender.send(job)
-        for contender in contenders.values():
-            contender.receive()
-        for _ in range(rounds):
-            for name, contender in contenders.items():
-                contender.send(job)
-                answer = contender.receive()
-                readings[name][job].append(answer["rate"])
-                readings[name]["peak"] = [answer["peak"] / 1e9]
-    for contender in contenders.values():
-        contender.process.communicate()
+    """A finalist's rate is the median of its turns. Any other peer's is its one reading."""
+    contenders: dict[str, Contender] = {}
+    running: list[Contender] = []
+    for name in names:
+        peer = contenders[name] = Contender(name, network, torch_python if "torch" in name else sys.executable)
+        running.append(peer)
+        for job in JOBS:
+            peer.time(job)
+        for slow in set(running).difference(*(fastest(running, job) for job in JOBS)):
+            running.remove(slow)
+            slow.close()
+    ours = contenders["ferjax"] = Contender("ferjax", network, sys.executable)
+    for job in JOBS:
+        finalists = [ours, *fastest(running, job)]
+        for contender in finalists:
+            contender.rates[job] = []
+        for contender in finalists * rounds:
+            contender.time(job)
+    for contender in (ours, *running):
+        contender.close()
     return {
-        name: {key: round(statistics.median(values), 2) for key, values in kept.items()}
-        for name, kept in readings.items()
+        name: {job: round(statistics.median(c.rates[job]), 1) for job in JOBS} | {"peak": round(c.peak, 2)}
+        for name, c in contenders.items()
     }
 
 
-def write_table(record: dict[str, Readings]) -> None:
+def write_tables(record: dict[str, Readings]) -> None:
     """Each job against the peer that is fastest at it, and memory against the one that trains fastest."""
-    rows = {}
+    rows, winners = {}, {}
     for network, readings in record.items():
-        ours, peers, cells = readings["ferjax"], [r for name, r in readings.items() if name in PEERS], []
-        best = {job: max(peers, key=lambda peer, job=job: peer[job]) for job in ("train", "evaluate")}
-        for job, peer in best.items():
-            cells += [f"{ours[job]:,.0f}", f"{peer[job]:,.0f}", f"{ours[job] / peer[job]:.2f}"]
-        rows[f"`{network}`"] = [*cells, f"{ours['peak']:.2f}", f"{ours['peak'] / best['train']['peak']:.2f}"]
+        ours, peers, cells = readings["ferjax"], {name: r for name, r in readings.items() if name in PEERS}, []
+        best = {job: max(peers, key=lambda name, job=job, peers=peers: peers[name][job]) for job in JOBS}
+        for job, name in best.items():
+            cells += [f"{ours[job]:,.0f}", f"{peers[name][job]:,.0f}", f"{ours[job] / peers[name][job]:.2f}"]
+        memory = ours["peak"] / peers[best["train"]]["peak"]
+        rows[f"`{network}`"] = [*cells, f"{ours['peak']:.2f}", f"{memory:.2f}"]
+        winners[f"`{network}`"] = [*(f"`{name}`" for name in best.values()), str(len(peers))]
     columns = ["Training", "Fastest peer", "Ratio", "Evaluation", "Fastest peer", "Ratio", "Peak GB", "Ratio"]
-    measured = ", ".join(f"`{name}`" for name in PEERS if any(name in readings for readings in record.values()))
-    rewrite("docs/performance.md", "training", table("Images a second", columns, rows), f"Peers measured: {measured}.")
+    rewrite(
+        "docs/performance.md",
+        "training",
+        table("Images a second", columns, rows),
+        table("The fastest peer", ["In training", "In evaluation", "Settings tried"], winners),
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--networks", nargs="*", default=NETWORKS, choices=NETWORKS)
-    parser.add_argument("--contenders", nargs="+", default=PEERS, choices=["ferjax,float32", *PEERS], metavar="NAME")
+    parser.add_argument("--contenders", nargs="+", default=PEERS, choices=PEERS, metavar="NAME")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--torch-python", default=sys.executable, help="if PyTorch is in another environment")
     arguments = parser.parse_args()
@@ -98,9 +125,9 @@ def main() -> None:
     record = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
     for network in arguments.networks:
         names = [name for name in arguments.contenders if not (network == "pretrained" and "keras" in name)]
-        record[network] = measure(network, ["ferjax", *names], arguments.rounds, arguments.torch_python)
+        record[network] = measure(network, names, arguments.rounds, arguments.torch_python)
         RECORD.write_text(json.dumps(record, indent=1) + "\n")
-    write_table(record)
+    write_tables(record)
 
 
 if __name__ == "__main__":
