@@ -28,7 +28,7 @@ def examples(network: str, side: int | None = None) -> tuple[np.ndarray, np.ndar
 def ferjax_jobs(network: str, settings: set[str]) -> Jobs:
     """The real training step of the config, with augmentation, loss and optimiser, and with no layer frozen.
 
-    One call takes as many steps as it would in a run.
+    One call takes as many steps as it would in a run, or validates on about as many faces as FER2013 has for that.
     """
     from ferjax.config_files import load_config
     from ferjax.models.trained import TrainedModel
@@ -41,6 +41,7 @@ def ferjax_jobs(network: str, settings: set[str]) -> Jobs:
     overrides = [f"batch_size={BATCH}", "frozen_layers=0"]
     config = load_config(network, overrides + ["preprocessing.crop=48"] * (network == "pretrained"))
     faces, labels = examples(network, config.preprocessing.size)
+    faces, labels = (np.concatenate([array] * 7) for array in (faces, labels))
     rows = np.arange(len(faces))
     trainer = Trainer(Task(config, config.model, faces, labels, np.eye(CLASSES, dtype="f")[labels], rows, rows))
     trainer.compile()

@@ -12,6 +12,8 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 from pages import ROOT, rewrite, table
@@ -94,6 +96,17 @@ def measure(network: str, names: list[str], rounds: int, torch_python: str) -> R
     }
 
 
+def first_step() -> float:
+    """Seconds from the main job's command to the line that reports its first step."""
+    with tempfile.TemporaryDirectory() as workdir:
+        command = [sys.executable, "launch.py", "--config", "configs/dual_channel.py", "--workdir", workdir]
+        began = time.perf_counter()
+        with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
+            next(line for line in run.stdout if line.startswith("step 1/"))
+            run.kill()
+            return time.perf_counter() - began
+
+
 def write_tables(record: dict[str, Readings]) -> None:
     """Each job against the peer that is fastest at it, and memory against the one that trains fastest."""
     rows, winners = {}, {}
@@ -120,12 +133,18 @@ def main() -> None:
     parser.add_argument("--contenders", nargs="+", default=PEERS, choices=PEERS, metavar="NAME")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--torch-python", default=sys.executable, help="if PyTorch is in another environment")
+    parser.add_argument("--first-step", action="store_true", help="only time launch.py's start, once it has compiled")
     arguments = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # on a GPU, the contenders share its memory
+    if arguments.first_step:
+        first_step()  # to compile
+        print(f"{statistics.median(first_step() for _ in range(arguments.rounds)):.1f} s")
+        return
     record = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
     for network in arguments.networks:
         names = [name for name in arguments.contenders if not (network == "pretrained" and "keras" in name)]
-        record[network] = measure(network, names, arguments.rounds, arguments.torch_python)
+        with tempfile.TemporaryDirectory() as os.environ["FERJAX_CACHE"]:  # so that ferjax's peak includes compiling
+            record[network] = measure(network, names, arguments.rounds, arguments.torch_python)
         RECORD.write_text(json.dumps(record, indent=1) + "\n")
     write_tables(record)
 

@@ -79,6 +79,7 @@ class Protocol:
     prior_correction: Chance = 0.0  # afterwards, subtract this much of each class's log frequency from its logit
     class_offsets: tuple[float, ...] = ()  # afterwards, add these to the logits: one for each class
     calibrate: bool = False  # afterwards, fit the softmax's temperature on validation
+    retake_statistics: Count = 0  # before those, take BatchNorm's on this many batches without dropout or augmentation
 
 
 @dataclass(slots=True)

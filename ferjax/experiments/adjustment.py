@@ -1,4 +1,4 @@
-"""What a protocol does to a model after training: correcting it for its class frequencies, and calibrating it."""
+"""What a protocol does to a model after training: retaking its statistics, shifting its logits, and calibrating it."""
 
 import dataclasses
 
@@ -10,6 +10,7 @@ from ferjax.evaluation.predictions import predict
 from ferjax.experiments.trial import Trial
 from ferjax.models.trained import TrainedModel
 from ferjax.models.variables import class_axes
+from ferjax.training.statistics import retaken
 
 
 def _class_biases(trial: Trial) -> list[tuple[str, ...]]:
@@ -32,10 +33,13 @@ def logit_shift(trial: Trial) -> np.ndarray | None:
 
 
 def adjusted(model: TrainedModel, trial: Trial) -> TrainedModel:
-    """Logit adjustment (Menon et al. 2021), then temperature scaling on validation (Guo et al. 2017)."""
+    """New statistics, logit adjustment (Menon et al. 2021), then temperature scaling (Guo et al. 2017)."""
     from ferjax.evaluation.calibration import fit_temperature
 
     protocol, dataset, rows = trial.config.protocol, trial.dataset, trial.split.validation
+    if protocol.retake_statistics and not trial.config.freeze_trunk:
+        batches = trial.task.sampler.epoch(0)[: protocol.retake_statistics]
+        model = dataclasses.replace(model, variables=retaken(model, trial.task.inputs, batches))
     if (shift := logit_shift(trial)) is not None:
         variables = flatten_dict(model.variables)
         variables |= {path: variables[path] + shift for path in _class_biases(trial)}

@@ -29,29 +29,35 @@ def _least_memory() -> dict[str, Any]:
     return option
 
 
-def compiler_options() -> dict[str, Any]:
-    """Options for `jax.jit` that the CPU fast paths are tuned for. They change speed, not results."""
+def compiler_options(*, concurrent: bool = False) -> dict[str, Any]:
+    """Options for `jax.jit` that the CPU fast paths are tuned for. They change speed, not results.
+
+    If `concurrent`, XLA orders the operations so that more of them can run at once, which takes more memory.
+    """
     if not on_cpu():
         return {}
-    return _least_memory() | {
+    return ({} if concurrent else _least_memory()) | {
         "xla_cpu_prefer_vector_width": 512,
         # Without this pass, `optimization_barrier` lasts until after fusion, and can keep two loops apart.
         "xla_disable_hlo_passes": "cse_barrier_expander",
     }
 
 
+def release_freed_memory() -> None:
+    """glibc keeps what is freed in small pieces until it is asked to give it back."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def releasing_freed_memory() -> Iterator[None]:
-    """Compiling frees hundreds of megabytes in small pieces as it goes, which glibc keeps until it is asked."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    over, trim = threading.Event(), ctypes.CDLL(None).malloc_trim
+    """For compiling, which frees hundreds of megabytes as it goes."""
+    over = threading.Event()
 
     def release() -> None:
         while not over.wait(0.25):
-            trim(0)
-        trim(0)
+            release_freed_memory()
+        release_freed_memory()
 
     thread = threading.Thread(target=release)
     thread.start()

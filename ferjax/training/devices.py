@@ -112,6 +112,11 @@ class Replicas:
         return len(self.devices) * jax.process_count()
 
     @property
+    def have_spare_cores(self) -> bool:
+        """Whether each is a CPU device with several cores to keep busy."""
+        return on_cpu() and _cores() >= 2 * len(self.devices)
+
+    @property
     def compute_dtype(self) -> Any:
         """Of activations. A CPU has no arithmetic in bfloat16 but its matrix products."""
         return jnp.bfloat16 if self.bfloat16 and not on_cpu() else jnp.float32
@@ -184,8 +189,8 @@ class Program:
             return False
         return "dim_numbers = [f, " in self.lowered.as_text()  # a kernel's gradient has features in the batch's place
 
-    def compile(self) -> Callable[..., Any]:
+    def compile(self, *, concurrent: bool = False) -> Callable[..., Any]:
         if self.lowered is None:
             return self.mapped
         with releasing_freed_memory():
-            return self.lowered.compile(compiler_options())
+            return self.lowered.compile(compiler_options(concurrent=concurrent))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ferjax.config import Config
 from ferjax.layers import EVALUATE
-from ferjax.models.variables import Variables, variable_shapes
+from ferjax.models.variables import Variables, activation_count, variable_shapes
 from ferjax.training.devices import Replicas
 from ferjax.training.sampling import Sampler
 
@@ -46,6 +46,11 @@ class Task:
         if self.raw:
             return jax.eval_shape(lambda x: self.network.init(jax.random.key(0), x, EVALUATE), self.example)
         return variable_shapes(self.network, self.config.preprocessing)
+
+    @cached_property
+    def activations(self) -> int:
+        """How many values the network works out for one example."""
+        return self.inputs[0].size if self.raw else activation_count(self.network, self.config.preprocessing)
 
     @property
     def replicas(self) -> Replicas:

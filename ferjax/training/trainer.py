@@ -12,10 +12,10 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from ferjax.errors import FerjaxError
-from ferjax.layers.compilation import releasing_freed_memory
+from ferjax.layers.compilation import release_freed_memory, releasing_freed_memory
 from ferjax.layers.forms import on_cpu
 from ferjax.models.preprocessing import preprocess
-from ferjax.models.variables import Variables, activation_count, class_axes, layer_names
+from ferjax.models.variables import Variables, class_axes, layer_names
 from ferjax.training import optimizers
 from ferjax.training.augment import augment_batch
 from ferjax.training.devices import AXIS
@@ -25,6 +25,7 @@ from ferjax.training.step import Batch, Examples, State, Step
 from ferjax.training.task import Task
 
 _CPU_VALIDATION_BATCHES, _VALIDATION_BATCH = (2, 128), 256
+_FEW_ACTIVATIONS = 50e6  # in a batch. With fewer, the order of the operations makes little difference to memory
 
 
 def _last_layers(task: Task) -> frozenset[tuple[str, ...]]:
@@ -42,6 +43,14 @@ def _trained_layers(task: Task) -> frozenset[tuple[str, ...]] | None:
     if not (rest := layers[config.frozen_layers :]):
         raise FerjaxError(f"config.frozen_layers leaves none of the network's {len(layers)} layers to train.")
     return frozenset(path[:-1] for path in flatten_dict(task.shapes["params"]) if path[0] in rest)
+
+
+def _validation_batch(task: Task) -> int:
+    """On a CPU, so few examples that their activations stay in cache, but enough to be worth reading the weights."""
+    if not on_cpu():
+        return _VALIDATION_BATCH
+    weights = sum(leaf.size for leaf in jax.tree.leaves(task.shapes))
+    return int(np.clip(2 ** round(math.log2(2 * weights / task.activations)), *_CPU_VALIDATION_BATCHES))
 
 
 def build_step(task: Task) -> Step:
@@ -96,9 +105,10 @@ class Trainer:
         arguments = replicas.shapes(self.state_shapes), *self._arguments(nothing), self._on_each(0)
         program = replicas.lower(self._steps, *arguments, donate_first=True)
         self.looped, self._warm = not program.is_slow_in_a_loop(), False
-        self._compiled = (
-            program if self.looped else replicas.lower(self._one_step, *arguments, donate_first=True)
-        ).compile()
+        if not self.looped:
+            program = replicas.lower(self._one_step, *arguments, donate_first=True)
+        concurrent = replicas.have_spare_cores and self.task.activations * nothing.size < _FEW_ACTIVATIONS
+        self._compiled = program.compile(concurrent=concurrent)
 
     def begin(self, variables: Variables) -> None:
         """Start from these weights. The optimiser's state is made on the devices, so there is no second copy of it."""
@@ -145,23 +155,15 @@ class Trainer:
         rows = self.task.validation
         parts = np.array_split(rows, math.ceil(len(rows) / self.feeder.capacity))
         following = [[part] for part in parts[1:]] + [[]]
-        return np.concatenate([self._logits_of(*pair, len(parts[0])) for pair in zip(parts, following, strict=True)])
-
-    @functools.cached_property
-    def _validation_batch(self) -> int:
-        """On a CPU, so few faces that their activations stay in cache, but enough to be worth reading the weights."""
-        task = self.task
-        if task.raw or not on_cpu():
-            return _VALIDATION_BATCH
-        weights = sum(leaf.size for leaf in jax.tree.leaves(task.shapes))
-        balanced = weights / activation_count(task.network, task.config.preprocessing)
-        return int(np.clip(2 ** round(math.log2(2 * balanced)), *_CPU_VALIDATION_BATCHES))
+        logits = [self._logits_of(*pair, len(parts[0])) for pair in zip(parts, following, strict=True)]
+        release_freed_memory()
+        return np.concatenate(logits)
 
     def _logits_of(self, rows: np.ndarray, upcoming: list[np.ndarray], length: int) -> np.ndarray:
         data, places = self.feeder.feed([rows], upcoming)
         replicas, (variables, inputs) = self.replicas.widened((self._state.model, data.inputs))
         devices = len(replicas.devices)
-        size = min(self._validation_batch, math.ceil(length / devices))
+        size = min(_validation_batch(self.task), math.ceil(length / devices))
         padded = np.pad(places, (0, length - len(rows) + -length % (devices * size))).astype(np.int32)
 
         def logits(variables: Variables, inputs: jax.Array, batches: jax.Array) -> jax.Array:
