@@ -11,16 +11,19 @@ from ferjax.layers.products import pointwise, tied
 
 
 class Dense(nn.Module):
-    """x W + b, computed in the type of x."""
+    """x W + b, computed in the type of x. A `scale` for each output multiplies W and b, which is less work."""
 
     features: int
     gain: float = 1 / 3  # W starts with variance gain / fan-in. With more, stacked Maxout layers start too loud
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, scale: jax.Array | None = None) -> jax.Array:
         initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "uniform")
-        kernel = self.param("kernel", initializer, (x.shape[-1], self.features)).astype(x.dtype)
-        x, bias = tied(x, self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype))
+        kernel = self.param("kernel", initializer, (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        if scale is not None:
+            kernel, bias = kernel * scale, bias * scale
+        kernel, (x, bias) = kernel.astype(x.dtype), tied(x, bias.astype(x.dtype))
         return (pointwise(x, kernel) if use_fast_path(x) else x @ kernel) + bias
 
 

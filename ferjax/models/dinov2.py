@@ -56,10 +56,9 @@ class Block(nn.Module):
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         n, tokens, width = x.shape
 
-        def scaled(branch: jax.Array, name: str) -> jax.Array:
-            kept = Dropout(self.drop_path)(jnp.ones((n, 1, 1), x.dtype), mode)
-            branch, scale = tied(branch, self.param(name, nn.initializers.ones, (width,)).astype(x.dtype))
-            return branch * (kept * scale)
+        def branch(y: jax.Array, name: str, scale: str) -> jax.Array:
+            y = Dense(width, name=name)(y, self.param(scale, nn.initializers.ones, (width,)))
+            return y * Dropout(self.drop_path)(jnp.ones((n, 1, 1), x.dtype), mode)
 
         y = LayerNorm(name="attention_norm")(x)
         query, key, value = (
@@ -67,9 +66,9 @@ class Block(nn.Module):
             for name in ("query", "key", "value")
         )
         weights = nn.softmax(query @ key.swapaxes(2, 3) * _HEAD_WIDTH**-0.5)
-        x += scaled(Dense(width, name="output")((weights @ value).swapaxes(1, 2).reshape(x.shape)), "attention_scale")
+        x += branch((weights @ value).swapaxes(1, 2).reshape(x.shape), "output", "attention_scale")
         y = gelu(Dense(4 * width, name="expand")(LayerNorm(name="perceptron_norm")(x)))
-        return x + scaled(Dense(width, name="contract")(y), "perceptron_scale")
+        return x + branch(y, "contract", "perceptron_scale")
 
 
 class DINOv2(Network):
