@@ -15,10 +15,15 @@ _SHORTEST_MIXED_SIDE = 64
 _Pair = tuple[jax.Array, jax.Array]
 
 
-def transposed(x: jax.Array) -> jax.Array:
-    """Swap the last two axes in memory. XLA's fast product cannot transpose its left operand, or any in bfloat16."""
-    swapped = with_layout_constraint(lax.optimization_barrier(x).swapaxes(-1, -2), Layout(tuple(range(x.ndim))))
-    return lax.optimization_barrier(swapped)  # XLA copies in blocks only if nothing is merged with the copy
+def transposed(x: jax.Array, axes: tuple[int, ...] | None = None) -> jax.Array:
+    """Put the axes in this order in memory, or swap the last two.
+
+    XLA's fast product cannot transpose its left operand, or any in bfloat16. It copies in blocks only if nothing is
+    merged with the copy.
+    """
+    x = lax.optimization_barrier(x)
+    moved = x.transpose(axes) if axes else x.mT
+    return lax.optimization_barrier(with_layout_constraint(moved, Layout(tuple(range(x.ndim)))))
 
 
 def together(dx: jax.Array, d_weights: jax.Array) -> _Pair:

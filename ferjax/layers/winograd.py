@@ -85,8 +85,7 @@ class _Tiling:
     def outputs_transposed(self, y: jax.Array) -> jax.Array:
         """The transpose of `outputs`, with channels before tiles: [n, height, width, c] -> [points, c, tiles]."""
         m, (_, columns), channels = self.tile, self.grid, y.shape[-1]
-        y = lax.optimization_barrier(self._pad(y, 0, 0)).reshape(-1, m, columns, m, channels)
-        tiles = transposed(y.transpose(3, 1, 0, 2, 4).reshape(m * m, -1, channels))
+        tiles = transposed(self._pad(y, 0, 0).reshape(-1, m, columns, m, channels), (3, 1, 4, 0, 2))
         return (_both_axes(_transforms(m)[0]).T @ tiles.reshape(m * m, -1)).reshape((m + 2) ** 2, channels, -1)
 
     def chunks(self, x: jax.Array, channels: int) -> jax.Array:
