@@ -158,7 +158,7 @@ class Replicas:
     @staticmethod
     def first(tree: Any) -> Any:
         """One replica, as NumPy arrays. On a CPU they share its memory, so copy what must outlive the next step."""
-        return jax.tree.map(lambda leaf: np.asarray(leaf.addressable_shards[0].data).reshape(leaf.shape[1:]), tree)
+        return jax.tree.map(lambda leaf: np.asarray(leaf.addressable_data(0)).reshape(leaf.shape[1:]), tree)
 
     def share(self, rows: np.ndarray) -> np.ndarray:
         """[steps, whole batch] -> this host's [devices, steps, batch on one device]."""

@@ -1,6 +1,7 @@
 """A network in training: its state on the devices, and the compiled programs that act on it."""
 
 import functools
+import gc
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -152,10 +153,12 @@ class Trainer:
 
     def validation_logits(self) -> np.ndarray:
         """[len(task.validation), classes]. The last batch is padded, and the padding's results are dropped."""
-        rows = self.task.validation
+        rows, compiled = self.task.validation, self._logits is not None
         parts = np.array_split(rows, math.ceil(len(rows) / self.feeder.capacity))
         following = [[part] for part in parts[1:]] + [[]]
         logits = [self._logits_of(*pair, len(parts[0])) for pair in zip(parts, following, strict=True)]
+        # JAX holds the weights that devices shared until a collection, and the next step would then copy them.
+        gc.collect(0 if compiled else 2)
         release_freed_memory()
         return np.concatenate(logits)
 
