@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import hypothesis
@@ -35,6 +36,17 @@ def real_data():
 @pytest.fixture(scope="session")
 def yunet():
     return _path_from("FERJAX_DETECTOR")
+
+
+@pytest.fixture(scope="module")
+def launch_chromium():
+    """A function of further switches. The browser reaches nothing but this machine."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
+    with playwright.sync_playwright() as driver:
+        yield lambda *switches: driver.chromium.launch(executable_path=program, args=[offline, *switches])
 
 
 @pytest.fixture(autouse=True)

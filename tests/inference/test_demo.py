@@ -2,7 +2,6 @@ import csv
 import itertools
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -61,21 +60,15 @@ def demo(start, make_model, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def chromium(scenes, tmp_path_factory):
+def chromium(launch_chromium, scenes, tmp_path_factory):
     """With a camera that shows the portrait."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium")
     camera = tmp_path_factory.mktemp("camera") / "camera.mjpeg"
     Image.fromarray(scenes.portrait[:360, :480]).save(camera, "JPEG")
-    switches = [
+    return launch_chromium(
         "--use-fake-device-for-media-stream",
         "--use-fake-ui-for-media-stream",
         f"--use-file-for-fake-video-capture={camera}",
-        "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
-    ]
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=switches)
+    )
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What saves memory does so, and changes no result."""
 
+import functools
 import mmap
 import platform
 import threading
@@ -7,11 +8,13 @@ from pathlib import Path
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ferjax.layers import CBAM, BatchNorm, Mode
-from ferjax.layers.compilation import releasing_freed_memory
+from ferjax.layers import CBAM, BatchNorm, Mode, fast_operations
+from ferjax.layers.compilation import compiler_options, releasing_freed_memory
+from ferjax.layers.products import pointwise, tied
 from ferjax.layers.recomputation import recomputed
 
 
@@ -56,3 +59,20 @@ def test_small_freed_pieces_go_back_to_the_system():
         pieces = pieces[::100]  # those left pin the heap, so that it cannot simply shrink
     assert full - resident() > 150e6
     assert set(threading.enumerate()) <= threads
+
+
+def test_tied_weights_get_the_same_gradients_and_keep_less_alive():
+    def loss(tie, biases, x):
+        for bias in biases:
+            x, bias = tied(x, bias) if tie else (x, bias)
+            x = pointwise(x + bias, jnp.eye(64)[::-1])
+        return jnp.sum(x**2)
+
+    arguments = list(np.ones((16, 64), np.float32)), np.random.default_rng(0).standard_normal((4096, 64), np.float32)
+    with fast_operations():
+        loose, tight = (
+            jax.jit(jax.grad(functools.partial(loss, tie))).lower(*arguments).compile(compiler_options())
+            for tie in (False, True)
+        )
+    np.testing.assert_allclose(tight(*arguments), loose(*arguments), rtol=1e-5)
+    assert tight.memory_analysis().temp_size_in_bytes < loose.memory_analysis().temp_size_in_bytes / 2
