@@ -32,7 +32,7 @@ def tuned(config: Config) -> None:
     config.epochs, config.batch_size, config.preprocessing = 70, 256, Preprocessing(standardize=True)
     config.optimizer = Optimizer("muon", learning_rate=0.02, schedule="linear", weight_decay=0.05)
     config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.2, erase=0.3, mixup=0.25)
-    config.loss = Loss(label_smoothing=0.1)
+    config.loss, config.protocol.retake_statistics = Loss(label_smoothing=0.1), 40
 
 
 def ckplus_transfer(config: Config) -> None:
