@@ -1,7 +1,6 @@
 """BatchNorm's statistics, taken again on a trained network.
 
-Training takes them under dropout and augmentation, which widen the variances that prediction then divides by
-(Li et al. 2019).
+Training takes them under dropout and augmentation, which widen the variances that prediction then divides by.
 """
 
 from collections.abc import Callable
