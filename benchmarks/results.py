@@ -36,7 +36,7 @@ RECORDS = DOCS / "results"
 # Each row's config, and the epochs of its short form; None where the full recipe is short enough.
 ROWS = {
     "shallow_cnn": 30,
-    "shallow_cnn:tuned": 18,
+    "shallow_cnn:tuned": None,
     "shallow_cnn:ckplus_transfer": None,
     "shallow_cnn:ckplus_transfer,paper_folds": None,
     "shallow_cnn:ckplus_finetune": None,
