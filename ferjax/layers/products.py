@@ -46,7 +46,7 @@ def tied(x: jax.Array, weights: Any) -> tuple[jax.Array, Any]:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def rounded(x: jax.Array, dtype: Any) -> jax.Array:
-    """float32 in `dtype`. bfloat16 is its upper 16 bits, and rounding ties upwards takes half the work of `astype`."""
+    """float32 in `dtype`. bfloat16 is its upper 16 bits, and rounding ties away from zero is quicker than `astype`."""
     if dtype == x.dtype:
         return x
     upper = (lax.bitcast_convert_type(x, jnp.uint32) + 0x8000) >> 16

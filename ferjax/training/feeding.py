@@ -12,21 +12,21 @@ from ferjax.training.devices import Replicas
 from ferjax.training.step import Examples
 from ferjax.training.task import Task
 
-MOST_STEPS_PER_CALL = 256
-FEWEST_STEPS_PER_CALL = 4  # each call maps its scratch memory afresh, which on a CPU can cost half a step
+_MOST_STEPS_PER_CALL = 256
+_FEWEST_STEPS_PER_CALL = 4  # each call maps its scratch memory afresh, which on a CPU can cost half a step
 _SECONDS_PER_CALL = 3.0  # between looks at the progress bar, the clock and Ctrl-C
 _STREAMED_BYTES = 64e6  # of the examples in one call
 _READERS = 4  # threads, which mostly wait for the disk
 
 
 def steps_per_call(steps_per_second: float) -> int:
-    return int(np.clip(_SECONDS_PER_CALL * steps_per_second, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL))
+    return int(np.clip(_SECONDS_PER_CALL * steps_per_second, _FEWEST_STEPS_PER_CALL, _MOST_STEPS_PER_CALL))
 
 
 class Resident:
     """Every example stays on each device."""
 
-    most_steps = MOST_STEPS_PER_CALL
+    most_steps = _MOST_STEPS_PER_CALL
 
     def __init__(self, task: Task, replicas: Replicas) -> None:
         self.capacity = len(task.inputs)  # the most examples in one call
@@ -41,7 +41,7 @@ class Streamed:
 
     def __init__(self, task: Task, replicas: Replicas) -> None:
         fitting = _STREAMED_BYTES // (task.config.batch_size * task.inputs[0].nbytes)
-        self.most_steps = int(np.clip(fitting, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL))
+        self.most_steps = int(np.clip(fitting, _FEWEST_STEPS_PER_CALL, _MOST_STEPS_PER_CALL))
         self.capacity = self.most_steps * task.config.batch_size
         self._task, self._replicas, self._readers = task, replicas, ThreadPoolExecutor(_READERS)
         self._reading: dict[bytes, Future[np.ndarray]] = {}
