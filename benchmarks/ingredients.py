@@ -1,4 +1,4 @@
-"""What each part of the shipped recipe is worth on FER+'s validation images: python benchmarks/ingredients.py.
+"""What each part of the recipe is worth on FER+'s validation images: python benchmarks/ingredients.py.
 
 Each row is a short run of `compact:nano` with one change. They are kept under runs/, and continue if stopped.
 """

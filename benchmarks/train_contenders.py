@@ -28,7 +28,7 @@ def examples(network: str, side: int | None = None) -> tuple[np.ndarray, np.ndar
 def ferjax_jobs(network: str, settings: set[str]) -> Jobs:
     """The real training step of the config, with augmentation, loss and optimiser, and with no layer frozen.
 
-    One call takes as many steps as it would in a run, or validates on about as many faces as FER2013 has for that.
+    One call takes as many steps as it would in a run, or validates on seven times the examples.
     """
     from ferjax.config_files import load_config
     from ferjax.models.trained import TrainedModel

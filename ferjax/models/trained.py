@@ -26,7 +26,7 @@ from ferjax.manifest import FORMAT_VERSION, FaceShape, Manifest, Preprocessing
 from ferjax.models import naming
 from ferjax.models.network import Network
 from ferjax.models.preprocessing import preprocess
-from ferjax.models.variables import Variables, initialize, variable_shapes
+from ferjax.models.variables import Variables, initialize, value_count, variable_shapes
 
 _BATCH, _THREADS = 32, 4  # one small batch cannot keep several cores busy, so a few run at once
 _ACCELERATOR_BATCH = 256  # for each device
@@ -78,7 +78,7 @@ class TrainedModel:
 
     @property
     def parameters(self) -> int:
-        return sum(leaf.size for leaf in jax.tree.leaves(self.variables["params"]))
+        return value_count(self.variables["params"])
 
     def probabilities(self, pixels: jax.Array, variables: Variables | None = None) -> jax.Array:
         """The whole model as a pure function: float32 [n, size, size, channels] in 0-255 -> [n, labels]."""

@@ -30,6 +30,11 @@ def variable_shapes(network: Network, preprocessing: Preprocessing) -> Variables
     return jax.eval_shape(lambda: initialize(network, preprocessing, jax.random.key(0)))
 
 
+def value_count(arrays: Any) -> int:
+    """How many numbers a tree of arrays, or of their shapes, holds."""
+    return sum(getattr(leaf, "size", 0) for leaf in jax.tree.leaves(arrays))
+
+
 def layer_names(network: Network, preprocessing: Preprocessing) -> list[str]:
     """The network's own submodules that have parameters, in the order in which it runs them."""
     names: list[str] = []  # taken while it is traced, since JAX sorts the keys of what a function returns
@@ -43,7 +48,7 @@ def activation_count(network: Network, preprocessing: Preprocessing) -> int:
 
     def count(method: Callable[..., Any], args: Any, kwargs: Any, _: Any) -> Any:
         output = method(*args, **kwargs)
-        sizes.extend(getattr(leaf, "size", 0) for leaf in jax.tree.leaves(output))
+        sizes.append(value_count(output))
         return output
 
     with nn.intercept_methods(count):

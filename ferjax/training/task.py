@@ -10,7 +10,7 @@ import numpy as np
 
 from ferjax.config import Config
 from ferjax.layers import EVALUATE
-from ferjax.models.variables import Variables, activation_count, variable_shapes
+from ferjax.models.variables import Variables, activation_count, value_count, variable_shapes
 from ferjax.training.devices import Replicas
 from ferjax.training.sampling import Sampler
 
@@ -55,8 +55,7 @@ class Task:
     @property
     def replicas(self) -> Replicas:
         params = variable_shapes(self.config.model, self.config.preprocessing)["params"]
-        count = sum(leaf.size for leaf in jax.tree.leaves(params))
-        return Replicas.choose(self.config.batch_size, count, self.config.precision)
+        return Replicas.choose(self.config.batch_size, value_count(params), self.config.precision)
 
     @property
     def steps(self) -> int:

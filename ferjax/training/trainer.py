@@ -16,7 +16,7 @@ from ferjax.errors import FerjaxError
 from ferjax.layers.compilation import release_freed_memory, releasing_freed_memory
 from ferjax.layers.forms import on_cpu
 from ferjax.models.preprocessing import preprocess
-from ferjax.models.variables import Variables, class_axes, layer_names
+from ferjax.models.variables import Variables, class_axes, layer_names, value_count
 from ferjax.training import optimizers
 from ferjax.training.augment import augment_batch
 from ferjax.training.devices import AXIS
@@ -50,8 +50,8 @@ def _validation_batch(task: Task) -> int:
     """On a CPU, so few examples that their activations stay in cache, but enough to be worth reading the weights."""
     if not on_cpu():
         return _VALIDATION_BATCH
-    weights = sum(leaf.size for leaf in jax.tree.leaves(task.shapes))
-    return int(np.clip(2 ** round(math.log2(2 * weights / task.activations)), *_CPU_VALIDATION_BATCHES))
+    balanced = 2 * value_count(task.shapes) / task.activations
+    return int(np.clip(2 ** round(math.log2(balanced)), *_CPU_VALIDATION_BATCHES))
 
 
 def build_step(task: Task) -> Step:
