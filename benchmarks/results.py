@@ -35,7 +35,7 @@ DOCS = ROOT / "docs"
 RECORDS = DOCS / "results"
 # Each row's config, and the epochs of its short form; None where the full recipe is short enough.
 ROWS = {
-    "shallow_cnn": 30,
+    "shallow_cnn": 80,
     "shallow_cnn:tuned": None,
     "shallow_cnn:ckplus_transfer": None,
     "shallow_cnn:ckplus_transfer,paper_folds": None,

@@ -19,9 +19,10 @@ def get_config() -> Config:
         model=ShallowCNN(),
         epochs=300,
         batch_size=128,
-        optimizer=Optimizer("adam", learning_rate=0.01, decay_epochs=(120, 200, 260), decay_factor=0.2),
+        optimizer=Optimizer("adam", learning_rate=0.01, schedule="linear"),
         # Disgust grows from 436 images to 0.24 of happy's 7,215, which makes 30,000 in all.
         augment=Augment(mirror=True, zoom=0.1, brightness=0.2, rotation=10, oversample=0.24),
+        protocol=Protocol(retake_statistics=40),
         citation="Zhang Dongxiao and Chen Yanxiang",
     )
 
@@ -33,7 +34,7 @@ def tuned(config: Config) -> None:
     config.epochs, config.batch_size, config.preprocessing = 70, 256, Preprocessing(standardize=True)
     config.optimizer = Optimizer("muon", learning_rate=0.02, schedule="linear", weight_decay=0.05)
     config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.2, erase=0.3, mixup=0.25)
-    config.loss, config.protocol.retake_statistics = Loss(label_smoothing=0.1), 40
+    config.loss = Loss(label_smoothing=0.1)
 
 
 def ckplus_transfer(config: Config) -> None:
@@ -46,7 +47,7 @@ def ckplus_finetune(config: Config) -> None:
     """Its last layer tuned on four fifths of CK+, and tested on the rest."""
     config.dataset, config.init_from, config.epochs = "ckplus", "runs/shallow_cnn", 60
     config.freeze_trunk, config.batch_size = True, 32
-    config.optimizer.decay_epochs = (40, 50)
+    config.optimizer = Optimizer("adam", learning_rate=0.01, decay_epochs=(40, 50), decay_factor=0.2)
     config.protocol = Protocol(validation_fraction=0, classes=SHARED_WITH_CKPLUS)
 
 

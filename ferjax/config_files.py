@@ -26,8 +26,7 @@ def load_config(spec: str, overrides: Iterable[str] = (), code: str | Path | Non
     """
     config = _saved(Path(spec).parent, code) if is_saved(spec) else _written(spec)
     naming.check_reloadable(config.model)
-    for override in overrides:
-        config = overridden(config, override)
+    config = overridden(config, overrides)
     check(config)
     return config
 

@@ -5,7 +5,7 @@ import pytest
 
 from ferjax import FerjaxError
 from ferjax.cli import main
-from ferjax.config.fields import flatten
+from ferjax.config.fields import differences, flatten
 from ferjax.config_files import CONFIGS, load_config
 from ferjax.experiments import Procedure
 from ferjax.models.variables import variable_shapes
@@ -43,6 +43,14 @@ def test_variants_combine_and_overrides_come_last():
     assert (config.optimizer.learning_rate, config.augment.mirror, config.init_from) == (0.01, False, "a=b")
 
 
+@pytest.mark.parametrize(("schedule", "counted"), [("step", {"optimizer.decay_epochs"}), ("cosine", set())])
+def test_decay_epochs_may_come_with_a_schedule_and_tell_runs_apart_only_under_steps(schedule, counted):
+    one, other = (
+        load_config("compact", [f"optimizer.decay_epochs={n}", f"optimizer.schedule={schedule}"]) for n in "35"
+    )
+    assert differences(flatten(one), other).keys() == counted
+
+
 def test_an_override_may_follow_a_space(capsys):
     assert main(["train", "--config", "demo", "--config.epochs", "3", "--config.seed=4", "--show"]) == 0
     assert {"epochs = 3", "seed = 4"} <= set(capsys.readouterr().out.splitlines())
@@ -65,6 +73,8 @@ def test_an_override_may_follow_a_space(capsys):
         ("demo", "preprocessing.crop=64", "config.preprocessing.crop must be"),
         ("demo", "epochs", "needs a value"),
         ("demo", "freeze_trunk=true", "init_from"),
+        ("dual_channel", "optimizer.decay_epochs=60,85", "no effect.* --config.optimizer.schedule=step"),
+        ("compact", "optimizer.decay_factor=0.5", "decay_factor would have no effect"),
     ],
 )
 def test_a_bad_config_names_its_fault(spec, override, message):

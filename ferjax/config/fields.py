@@ -3,7 +3,7 @@
 import ast
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from ferjax.config.schema import PLUGGABLE, Config, Distillation, Optimizer
@@ -11,6 +11,7 @@ from ferjax.errors import FerjaxError, unknown_name
 
 OWN_CODE = "own code"  # what stands for a function in a run's config.json
 _FREE_TO_CHANGE = ("checkpoint_seconds", "citation", "name", "note", "paper_accuracy", "precision", "resident_gb")
+_OF_THE_STEP_SCHEDULE = ("optimizer.decay_epochs", "optimizer.decay_factor")
 _FORMS = {
     "optimizer": "lambda steps: optax.adam(1e-3)",
     "augment": "lambda key, image: image",
@@ -56,8 +57,9 @@ def differences(stored: dict[str, Any], config: Config) -> dict[str, tuple[Any, 
     """
     here, there = flatten(config), flatten(Config(type(config.model)())) | stored
     free = _FREE_TO_CHANGE + (("preprocessing",) if config.epochs == 0 else ())  # then it is the tested model's own
+    idle = () if config.optimizer.schedule == "step" else _OF_THE_STEP_SCHEDULE
     pairs = {name: (value, here.get(name)) for name, value in there.items() if name.partition(".")[0] not in free}
-    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1] and name not in idle}
 
 
 def unflatten(values: dict[str, Any], model: Any, procedure: Any) -> Config:
@@ -77,7 +79,23 @@ def _with(config: Config, name: str, value: Any) -> Config:
     return replaced(config, [first if hasattr(config, first) else "procedure", *rest])
 
 
-def overridden(config: Config, override: str) -> Config:
+def overridden(config: Config, overrides: Iterable[str]) -> Config:
+    """With each `FIELD=VALUE` in turn."""
+    names = set()
+    for override in overrides:
+        config = _overridden(config, override)
+        names.add(override.partition("=")[0])
+    schedule = config.optimizer.schedule
+    # A sweep may go over schedules, of which only one takes these fields.
+    if schedule != "step" and "optimizer.schedule" not in names and (idle := names.intersection(_OF_THE_STEP_SCHEDULE)):
+        raise FerjaxError(
+            f"config.{min(idle)} would have no effect, since the schedule is {schedule}. "
+            "Add --config.optimizer.schedule=step."
+        )
+    return config
+
+
+def _overridden(config: Config, override: str) -> Config:
     name, equals, text = override.partition("=")
     kinds = {name: kind for name, kind, _ in _leaves(config)}
     if name not in kinds:

@@ -37,7 +37,7 @@ def adjusted(model: TrainedModel, trial: Trial) -> TrainedModel:
     from ferjax.evaluation.calibration import fit_temperature
 
     protocol, dataset, rows = trial.config.protocol, trial.dataset, trial.split.validation
-    if protocol.retake_statistics and not trial.config.freeze_trunk:
+    if protocol.retake_statistics and trial.config.epochs and not trial.config.freeze_trunk:
         batches = trial.task.sampler.epoch(0)[: protocol.retake_statistics]
         model = dataclasses.replace(model, variables=retaken(model, trial.task.inputs, batches))
     if (shift := logit_shift(trial)) is not None:

@@ -11,7 +11,7 @@ from ferjax.training.optimizers import optimizer, schedule
 
 # Each paper's rate during its epoch e, counted from 0.
 RATES = {
-    "shallow_cnn": lambda e: 0.01 * 0.2 ** ((e >= 120) + (e >= 200) + (e >= 260)),
+    "shallow_cnn:ckplus_finetune": lambda e: 0.01 * 0.2 ** ((e >= 40) + (e >= 50)),
     "cbam_resnet50": lambda e: 1e-3 * 0.8 ** max((e - 60) // 10, 0),
     "cbam_resnet50:ckplus": lambda e: 1e-3 * 0.8 ** max((e - 50) // 10, 0),
     "xception_mlp": lambda e: 0.01 * 0.8 ** max(e - 20, 0),
@@ -29,9 +29,9 @@ def test_schedules_at_the_first_and_last_step_of_every_epoch(name):
 
 
 def test_a_shortened_run_scales_its_boundaries():
-    config = load_config("shallow_cnn", ["epochs=30"])
-    rate = schedule(config.optimizer, 30 * 224, config.recipe_epochs)
-    np.testing.assert_allclose(rate(np.array([12 * 224 - 1, 12 * 224, 26 * 224])), [0.01, 0.002, 8e-5], rtol=1e-5)
+    config = load_config("feature_clustering", ["epochs=20"])
+    rate = schedule(config.optimizer, 20 * 224, config.recipe_epochs)
+    np.testing.assert_allclose(rate(np.array([12 * 224 - 1, 12 * 224, 17 * 224])), [1e-3, 1e-4, 1e-5], rtol=1e-5)
 
 
 def test_boundaries_that_meet_on_one_step_all_count():

@@ -47,6 +47,7 @@ def test_statistics_become_those_of_plain_training_faces(flax):
     jax.tree.map(np.testing.assert_array_equal, after["params"], model.variables["params"])
 
 
-def test_a_frozen_trunk_keeps_its_statistics():
-    trial, model = trial_and_model("freeze_trunk=true", "init_from=compact")
+@pytest.mark.parametrize("override", ["freeze_trunk=true", "epochs=0"])
+def test_a_trunk_that_does_not_train_keeps_its_statistics(override):
+    trial, model = trial_and_model(override, "init_from=compact")
     jax.tree.map(np.testing.assert_array_equal, adjusted(model, trial).variables, model.variables)
