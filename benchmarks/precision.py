@@ -5,26 +5,21 @@ docs/speed/precision.json, and into a table in docs/performance.md.
 """
 
 import logging
-import sys
 from pathlib import Path
 
 import numpy as np
 from pages import ROOT, rewrite, table
-from scipy import stats
+from seeds import SEEDS, difference, train_each_seed
 
 from ferjax.evaluation.summary import percent
 from ferjax.files import write_json
-from ferjax.runs.results import read_results
-from ferjax.sweep import plan, run_sweep
 
-CONFIG, OVERRIDES, SEEDS = "compact:quick", ["epochs=4"], "seed=0,1,2"
+CONFIG, OVERRIDES = "compact:quick", ["epochs=4"]
 
 
 def accuracies(precision: str) -> list[float]:
-    points = plan([CONFIG], [SEEDS], [*OVERRIDES, f"precision={precision}"], Path("runs", "precision", precision))
-    if run_sweep(points):
-        sys.exit(1)
-    return [read_results(point.workdir)["validation"]["accuracy"] for point in points]
+    runs = train_each_seed(CONFIG, [*OVERRIDES, f"precision={precision}"], Path("runs", "precision", precision))
+    return [run["validation"]["accuracy"] for run in runs]
 
 
 if __name__ == "__main__":
@@ -33,11 +28,10 @@ if __name__ == "__main__":
     found = {precision: accuracies(precision) for precision in ("float32", "bfloat16")}
     write_json(ROOT / "docs/speed/precision.json", {"config": CONFIG, "overrides": OVERRIDES, "validation": found})
     rows = {name: [percent(value) for value in (*values, np.mean(values))] for name, values in found.items()}
-    gains = 100 * np.subtract(found["bfloat16"], found["float32"])
-    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    gain, interval = difference(found["bfloat16"], found["float32"])
     rewrite(
         "docs/performance.md",
         "precision",
-        table("Validation accuracy", ["Seed 0", "Seed 1", "Seed 2", "Mean"], rows),
-        f"bfloat16 differs by {gains.mean():+.2f} points, with a 95% interval over seeds of {low:+.2f} to {high:+.2f}.",
+        table("Validation accuracy", [*(f"Seed {seed}" for seed in SEEDS), "Mean"], rows),
+        f"bfloat16 differs by {gain} points, with a 95% interval over seeds of {interval}.",
     )

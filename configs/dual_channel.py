@@ -28,6 +28,10 @@ def no_augment(config: Config) -> None:
     config.augment = Augment()
 
 
+def no_maxout(config: Config) -> None:
+    config.model = config.model.clone(maxout_pieces=0)
+
+
 def maxout_softmax(config: Config) -> None:
     config.model = config.model.clone(angular=False)
 
@@ -63,5 +67,5 @@ def tuned(config: Config) -> None:
     config.loss = Loss(angular_margin=4, blend_floor=30, label_smoothing=0.1)
 
 
-VARIANTS = [tuned, no_augment, maxout_softmax, relu_softmax, single_channel, wide_2048, wide_4096]
+VARIANTS = [tuned, no_augment, no_maxout, maxout_softmax, relu_softmax, single_channel, wide_2048, wide_4096]
 PAPER_ACCURACY = {"relu_softmax": 0.682, "single_channel": 0.672, "relu_softmax,single_channel": 0.672}
