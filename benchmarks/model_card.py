@@ -2,6 +2,7 @@
 
 FER+, CK+ and JAFFE must be under $FERJAX_DATA. The FairFace folder holds val/ and a groups.csv of file, gender, age
 and race. FER_MODEL is the `fer` package's data/emotion_model_quantized.tflite, which needs the export extra.
+The main scores also go to docs/shipped_scores.json.
 """
 
 import argparse
@@ -13,13 +14,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import tensorflow as tf
-from pages import rewrite, table
+from pages import ROOT, rewrite, table
 
 from ferjax import Recognizer
 from ferjax.data import Dataset, Part, load
 from ferjax.evaluation.metrics import score, wilson_interval
 from ferjax.evaluation.predictions import predict
 from ferjax.faces.images import read_image
+from ferjax.files import write_json
 from ferjax.labels import EXPRESSIONS
 from ferjax.loading import Classifier, load_classifier
 from ferjax.manifest import FaceShape
@@ -96,35 +98,37 @@ def share_called_neutral(result: Scores) -> float:
 
 def write_scores(models: dict[str, Classifier], rafdb: str) -> None:
     sets = {name: data_sets(rafdb, model.shape) for name, model in models.items()}
-    results = {data: {name: scores(models[name], sets[name][data]) for name in models} for data in sets["`compact`"]}
+    results = {data: {name: scores(models[name], sets[name][data]) for name in models} for data in sets["compact"]}
     measures: dict[str, Callable[[Scores], float]] = {
         "accuracy": lambda result: result["accuracy"],
         "balanced": lambda result: result["balanced_accuracy"],
         "expressive faces called neutral": share_called_neutral,
     }
-    rows = {
-        f"{data}, {words}": [f"{measure(result):.1%}" for result in each.values()]
+    record = {
+        f"{data}, {words}": {name: measure(result) for name, result in each.items()}
         for data, each in results.items()
         for words, measure in measures.items()
         if (data, words) != ("RAF-DB sample", "accuracy")  # its classes are of one size
     }
-    rows["FER+, accuracy with the mirror image"] = [
-        f"{scores(model, sets[name]['FER+'], 'mirror')['accuracy']:.1%}" for name, model in models.items()
-    ]
+    record["FER+, accuracy with the mirror image"] = {
+        name: scores(model, sets[name]["FER+"], "mirror")["accuracy"] for name, model in models.items()
+    }
+    write_json(ROOT / "docs/shipped_scores.json", record)
+    rows = {words: [f"{value:.1%}" for value in each.values()] for words, each in record.items()}
     rows["FER+, expected calibration error"] = [f"{r['calibration_error']:.3f}" for r in results["FER+"].values()]
     recalls = {
-        f"{name} on {data}": [
+        f"`{name}` on {data}": [
             "" if (recall := result["classes"].get(label, {}).get("recall")) is None else f"{recall:.0%}"
             for label in EXPRESSIONS
         ]
         for data, each in results.items()
         for name, result in each.items()
     }
-    rewrite(PAGE, "scores", table("", list(models), rows), table("Recall", EXPRESSIONS, recalls))
+    rewrite(PAGE, "scores", table("", [f"`{name}`" for name in models], rows), table("Recall", EXPRESSIONS, recalls))
     ours = {name: model for name, model in models.items() if model.shape == FaceShape()}
-    harder = {words: changed(sets["`compact`"]["FER+"], change) for words, change in CHANGES.items()}
+    harder = {words: changed(sets["compact"]["FER+"], change) for words, change in CHANGES.items()}
     rows = {words: [f"{scores(m, faces)['accuracy']:.1%}" for m in ours.values()] for words, faces in harder.items()}
-    rewrite(PAGE, "changes", table("FER+'s test images, changed", list(ours), rows))
+    rewrite(PAGE, "changes", table("FER+'s test images, changed", [f"`{name}`" for name in ours], rows))
 
 
 def share(chosen: list[bool]) -> str:
@@ -159,6 +163,6 @@ if __name__ == "__main__":
     for name in ("rafdb", "fairface", "fer_model"):
         parser.add_argument(name)
     arguments = parser.parse_args()
-    shipped = {f"`{name}`": load_classifier(name) for name in ("compact", "nano")}
-    write_scores(shipped | {"`fer`": fer_network(arguments.fer_model)}, arguments.rafdb)
+    shipped = {name: load_classifier(name) for name in ("compact", "nano")}
+    write_scores(shipped | {"fer": fer_network(arguments.fer_model)}, arguments.rafdb)
     write_groups(Path(arguments.fairface))

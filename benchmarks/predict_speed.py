@@ -1,10 +1,11 @@
 """Prediction speed beside the `fer` package: crops, video, a folder of photos, and one photo from a cold start.
 
     python -m venv peer && peer/bin/pip install fer tensorflow 'setuptools<80' 'opencv-contrib-python<5'
-    python benchmarks/predict_speed.py --peer-python peer/bin/python
+    python benchmarks/predict_speed.py --peer-python peer/bin/python --machine WORDS
 
 `--data` holds `photos/` and `videos/`. A photo named `no_...`, `one_...` up to `nine_...` has that many faces.
 Each library stays loaded in its own process. They take turns, after a round that is not counted; medians are shown.
+They go to docs/speed/prediction.json, and into a table in docs/performance.md.
 """
 
 import argparse
@@ -14,15 +15,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from pages import ROOT, rewrite, table
 
 from ferjax.data.drawn import draw_faces
+from ferjax.files import write_json
 from ferjax.inference.sources import find_files
 
+SIDES = ("ferjax", "fer")
 NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 WORKER = Path(__file__).with_name("predict_worker.py")
 FER_COMMAND = "import sys, cv2; from fer.fer import FER; print(FER().detect_emotions(cv2.imread(sys.argv[1])))"
@@ -34,13 +37,18 @@ def ask(worker: subprocess.Popen, task: str, argument: object) -> tuple[float, l
     return seconds, counts
 
 
-def race(workers: list[subprocess.Popen], task: str, argument: object, rounds: int) -> tuple[list[float], list]:
+def by_side(figures: list[float]) -> dict[str, float]:
+    return {side: round(figure, 3) for side, figure in zip(SIDES, figures, strict=True)}
+
+
+def race(workers: list[subprocess.Popen], task: str, argument: object, rounds: int) -> tuple[dict[str, float], list]:
     """Each worker's items a second, and its counts of faces."""
     runs = [[ask(worker, task, argument) for worker in workers] for _ in range(rounds + 1)][1:]
     counts = [counted for _, counted in runs[0]]
     if len({len(counted) for counted in counts}) != 1:
         raise SystemExit(f"The two sides answered for different numbers of items in {argument}.")
-    return [median(len(counted) / seconds for seconds, counted in side) for side in zip(*runs, strict=True)], counts
+    rates = [median(len(counted) / seconds for seconds, counted in side) for side in zip(*runs, strict=True)]
+    return by_side(rates), counts
 
 
 def seconds_for(command: list) -> float:
@@ -49,14 +57,27 @@ def seconds_for(command: list) -> float:
     return time.perf_counter() - start
 
 
-def row(name: str, figures: list[float], style: Callable[[float], str], ratio: float | None = None) -> None:
-    ours, theirs = figures
-    print(f"| {name} | {style(ours)} | {style(theirs)} | {ratio or ours / theirs:.1f}x |", flush=True)
+def write_table(record: dict) -> None:
+    def cells(figures: dict[str, float], style: str, power: int = 1) -> list[str]:
+        return [
+            *(style.format(figures[side]) for side in SIDES),
+            f"{(figures['ferjax'] / figures['fer']) ** power:.1f}",
+        ]
+
+    rows = {
+        f"`{record['small_model']}` on crops, a second": cells(record["crops"], "{:,.0f}"),
+        **{f"`{name}`, frames a second": cells(rates, "{:.0f}") for name, rates in record["videos"].items()},
+        "A folder of mixed photos, a second": cells(record["photos"], "{:.0f}"),
+        "Command to answer, one photo": cells(record["command_seconds"], "{:.2f} s", power=-1),
+        "Photos whose faces are counted rightly": [*(f"{n} of {record['told']}" for n in record["right"].values()), ""],
+    }
+    rewrite("docs/performance.md", "prediction", table(f"On {record['machine']}", ["ferjax", "`fer`", "Ratio"], rows))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer-python", required=True, help="a Python that has the `fer` package")
+    parser.add_argument("--machine", required=True, help="for the table, such as 'two AMD Zen 3 cores'")
     parser.add_argument("--data", type=Path, default=os.environ.get("FERJAX_DATA", "."))
     parser.add_argument("--model", default="compact")
     parser.add_argument("--small-model", default="nano", help="for the crops")
@@ -72,13 +93,17 @@ def main() -> None:
     ):
         workers, crops = [ours, theirs], str(Path(scratch, "crops.npy"))
         np.save(crops, draw_faces(1024, seed=0)[0])
-        rates, _ = race(workers, "crops", crops, rounds)
-        print("| | ferjax | `fer` | Ratio |\n|---|---|---|---|")
-        row(f"Crops, `{Path(arguments.small_model).stem}`", rates, "{:,.0f} crops/s".format)
-        for video in find_files([arguments.data / "videos"]):
-            row(f"`{video.name}`, every frame", race(workers, "video", str(video), rounds)[0], "{:.0f} frames/s".format)
-        rates, counts = race(workers, "photos", [str(photo) for photo in photos] * 2, rounds)
-        row(f"A folder of {2 * len(photos)} mixed photos", rates, "{:.1f} photos/s".format)
+        record = {
+            "machine": arguments.machine,
+            "model": Path(arguments.model).stem,
+            "small_model": Path(arguments.small_model).stem,
+            "crops": race(workers, "crops", crops, rounds)[0],
+            "videos": {
+                video.name: race(workers, "video", str(video), rounds)[0]
+                for video in find_files([arguments.data / "videos"])
+            },
+        }
+        record["photos"], counts = race(workers, "photos", [str(photo) for photo in photos] * 2, rounds)
 
     single = next((photo for photo in photos if photo.name.startswith("one_")), photos[0])
     commands = [
@@ -86,10 +111,11 @@ def main() -> None:
         [arguments.peer_python, "-c", FER_COMMAND, single],
     ]
     waits = np.median([[seconds_for(command) for command in commands] for _ in range(rounds)], axis=0).tolist()
-    row("Command to answer, one photo", waits, "{:.2f} s".format, waits[1] / waits[0])
     told = {at: NUMBERS.index(word) for at, photo in enumerate(photos) if (word := photo.name.split("_")[0]) in NUMBERS}
-    right = [f"{sum(counted[at] == number for at, number in told.items())} of {len(told)}" for counted in counts]
-    print(f"| Photos whose faces are counted rightly | {right[0]} | {right[1]} | |")
+    right = [sum(counted[at] == number for at, number in told.items()) for counted in counts]
+    record |= {"command_seconds": by_side(waits), "told": len(told), "right": by_side(right)}
+    write_json(ROOT / "docs/speed/prediction.json", record)
+    write_table(record)
 
 
 if __name__ == "__main__":

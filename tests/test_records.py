@@ -1,12 +1,14 @@
-"""The records behind docs/results.md."""
+"""The records behind the README and docs/results.md."""
 
 import csv
+import importlib
 import json
 from pathlib import Path
 
 import pytest
 
-PREDICTIONS = sorted((Path(__file__).parents[1] / "docs" / "results").glob("*/predictions.csv"))
+ROOT = Path(__file__).parents[1]
+PREDICTIONS = sorted((ROOT / "docs" / "results").glob("*/predictions.csv"))
 CLASSES = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 
 
@@ -26,3 +28,8 @@ def test_the_kept_predictions_give_the_stated_accuracy(path, private_test):
     stated = json.loads(path.with_name("results.json").read_bytes())["test"]["accuracy"]
     assert predicted.keys() == private_test.keys()
     assert len(predicted.items() & private_test.items()) / len(predicted) == pytest.approx(stated)
+
+
+def test_the_readme_gives_the_recorded_figures(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    assert importlib.import_module("headlines").headlines() in (ROOT / "README.md").read_text(encoding="utf-8")
