@@ -23,7 +23,7 @@ from ferjax.config.fields import differences, flatten
 from ferjax.config_files import load_config
 from ferjax.evaluation.evaluate import evaluate
 from ferjax.evaluation.origin import read_origin
-from ferjax.evaluation.summary import duration, percent
+from ferjax.evaluation.summary import duration, epochs_text, percent
 from ferjax.experiments.run_directory import RunDirectory
 from ferjax.files import write_json
 from ferjax.loading import load_classifier
@@ -64,6 +64,7 @@ IN_THE_README = [
     for config in ROWS
     if not config.startswith(("shallow_cnn:ck", "xception_mlp:jaffe")) and config not in SAME_CNN
 ]
+OTHER_RECIPES = ("pretrained", "compact", "compact:fer2013", "compact:quick")  # in docs/models.md
 COLUMNS = ("Run", "Data", "Parameters", "Epochs", "Validation", "Test", "95% interval", "Paper", "Protocol")
 
 
@@ -164,6 +165,23 @@ def page() -> None:
     rewrite("README.md", "papers", table("Config", titles, rows))
 
 
+def other_recipes() -> None:
+    rows = {}
+    for config in OTHER_RECIPES:
+        run = read_results(RECORDS / name_of(config))
+        scores = [percent(run[part]["accuracy"], 1) for part in ("validation", "test")]
+        rows[f"`{config}`"] = [
+            run["dataset"],
+            epochs_text(run),
+            *scores,
+            duration(run["wall_seconds"]),
+            run["hardware"],
+        ]
+    rewrite(
+        "docs/models.md", "recipes", table("Config", ["Data", "Epochs", "Validation", "Test", "Time", "Hardware"], rows)
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("action", choices=("run", "keep", "page"))
@@ -177,4 +195,5 @@ if __name__ == "__main__":
         for name in arguments.names:
             keep(Path(name))
     page()
+    other_recipes()
     sys.exit("\n".join(f"{workdir}: {fault}" for workdir, fault in failed.items()) or None)
