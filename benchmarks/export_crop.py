@@ -1,6 +1,6 @@
 """How the crop that an app makes from four landmarks compares with the crop of `ferjax predict`.
 
-    python benchmarks/export_crop.py [--data PATH --classes rafdb]
+    python benchmarks/export_crop.py [--split validation] [--data PATH --classes rafdb]
 
 Each face is pasted into a frame, as in `pipeline_accuracy.py`, and found by YuNet, whose landmarks stand in for those
 of an app's own detector. Only the faces that it finds are counted.
@@ -36,7 +36,8 @@ def square_of_landmarks(left: np.ndarray, right: np.ndarray, nose: np.ndarray, m
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--data", help="its test split, or all if it has none (default: FER+ under $FERJAX_DATA)")
+    parser.add_argument("--data", help="default: FER+ under $FERJAX_DATA")
+    parser.add_argument("--split", choices=("test", "validation"), default="test", help="of data that has splits")
     parser.add_argument("--classes")
     arguments = parser.parse_args()
     yunet, model = load_detector(), load_classifier(arguments.model)
@@ -44,7 +45,7 @@ def main() -> None:
         raise SystemExit("This needs YuNet.")
 
     data = load("ferplus", arguments.data, classes=arguments.classes)
-    data = data.take(np.flatnonzero(np.isin(data.parts, (Part.TEST, Part.UNASSIGNED))))
+    data = data.take(np.flatnonzero(np.isin(data.parts, (Part[arguments.split.upper()], Part.UNASSIGNED))))
     crops, truth = [], []
     for frame, label in zip(frames(data.images, cv2.BORDER_CONSTANT), data.labels, strict=True):
         if (found := main_faces(frame, yunet)) and (seen := yunet.look(frame, found[0], threshold=0.3)):
