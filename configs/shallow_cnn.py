@@ -4,7 +4,7 @@ python launch.py --config configs/shallow_cnn.py
 python launch.py --config configs/shallow_cnn.py:ckplus_finetune      # starts from runs/shallow_cnn
 
 The paper reports 70% on FER2013; on CK+, 76% unchanged and 96% tuned.
-Measured on FER2013: 65.3% after 30 of its 300 epochs, in 99 minutes on one Zen 3 core.
+Measured on FER2013: 70.1% after 80 of its 300 epochs, in 2.4 hours on two Zen 3 cores.
 `tuned` scores 71.5%, in 2.2 hours on one Zen 5 core that other work shared. docs/results.md has the rest.
 """
 
