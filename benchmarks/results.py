@@ -3,6 +3,8 @@
 python benchmarks/results.py run [--full] [CONFIG ...]     # continues where it stopped
 python benchmarks/results.py keep RUN...                   # record a run that was made by hand
 python benchmarks/results.py page
+
+The README's table of papers, and the table of other recipes in docs/models.md, come from the same records.
 """
 
 import argparse
