@@ -5,12 +5,11 @@ writes what `ferjax embed` measures on FER2013 to docs/angles.json, with the pai
 """
 
 import argparse
-import logging
 import sys
 import tempfile
 from pathlib import Path
 
-from ferjax.cli import main
+from ferjax.cli import log_to_standard_error, main
 from ferjax.comparison.entries import read_entries
 from ferjax.comparison.pairing import differences as paired_differences
 from ferjax.config.fields import differences
@@ -36,8 +35,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("runs", nargs="*", type=Path, metavar="RUN")
     runs = parser.parse_args().runs
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("ferjax").setLevel(logging.INFO)
+    log_to_standard_error()
     points = plan(["dual_channel"], ["model.angular=false,true"], RECIPE, Path("runs", "angles"))
     if not runs and run_sweep(points):
         sys.exit(1)

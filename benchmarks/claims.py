@@ -5,7 +5,6 @@ Each finished pair goes to docs/claims.json, and into a table in docs/results.md
 """
 
 import argparse
-import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 from pages import ROOT, rewrite, table
 from seeds import difference, train_each_seed
 
+from ferjax.cli import log_to_standard_error
 from ferjax.evaluation.summary import epochs_text, percent
 from ferjax.files import read_json, write_json
 
@@ -92,8 +92,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.papers) - set(SHORT):
         parser.error(f"no claims of {min(unknown)}")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("ferjax").setLevel(logging.INFO)
+    log_to_standard_error()
     for words, claim in CLAIMS.items():
         if claim.paper in arguments.papers:
             pair = [measure(claim, side, arguments.full) for side in (claim.having, claim.lacking)]

@@ -4,13 +4,13 @@ It trains `compact:quick` for a few epochs in each precision, with three seeds. 
 docs/speed/precision.json, and into a table in docs/performance.md.
 """
 
-import logging
 from pathlib import Path
 
 import numpy as np
 from pages import ROOT, rewrite, table
 from seeds import SEEDS, difference, train_each_seed
 
+from ferjax.cli import log_to_standard_error
 from ferjax.evaluation.summary import percent
 from ferjax.files import write_json
 
@@ -23,8 +23,7 @@ def accuracies(precision: str) -> list[float]:
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("ferjax").setLevel(logging.INFO)
+    log_to_standard_error()
     found = {precision: accuracies(precision) for precision in ("float32", "bfloat16")}
     write_json(ROOT / "docs/speed/precision.json", {"config": CONFIG, "overrides": OVERRIDES, "validation": found})
     rows = {name: [percent(value) for value in (*values, np.mean(values))] for name, values in found.items()}

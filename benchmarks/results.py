@@ -10,7 +10,6 @@ The README's table of papers, and the table of other recipes in docs/models.md, 
 import argparse
 import csv
 import json
-import logging
 import re
 import shutil
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 
 from pages import ROOT, rewrite, table
 
+from ferjax.cli import log_to_standard_error
 from ferjax.comparison.entries import read_entries
 from ferjax.comparison.plot import plot, save_plot
 from ferjax.comparison.tables import markdown, words
@@ -190,8 +190,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="CONFIG_OR_RUN")
     parser.add_argument("--full", action="store_true", help="the papers' own lengths, for a GPU")
     arguments = parser.parse_intermixed_args()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("ferjax").setLevel(logging.INFO)
+    log_to_standard_error()
     failed = run(arguments.names or list(ROWS), arguments.full) if arguments.action == "run" else {}
     if arguments.action == "keep":
         for name in arguments.names:

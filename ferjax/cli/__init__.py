@@ -53,7 +53,7 @@ def _fold_overrides(words: list[str]) -> list[str]:
     return folded
 
 
-def _log_to_standard_error() -> None:
+def log_to_standard_error() -> None:
     logger = logging.getLogger("ferjax")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)
@@ -79,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _replace_closed_streams()
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[0] if words else None).parse_args(_fold_overrides(words))
-    _log_to_standard_error()
+    log_to_standard_error()
     try:
         with explaining_missing_packages():
             status = arguments.run(arguments)
