@@ -1,7 +1,8 @@
 """What each paper's own idea is worth, with three seeds: python benchmarks/claims.py [--full] [PAPER ...]
 
 Each claim is a pair of recipes that differ in one thing. The runs are kept under runs/claims, and continue if stopped.
-Each finished pair goes to docs/claims.json, and into a table in docs/results.md.
+Each finished pair goes to docs/claims.json, and into a table in docs/results.md. A claim that is recorded at full length
+is not run again shortened.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from ferjax.files import read_json, write_json
 
 RECORD = ROOT / "docs" / "claims.json"
 SHORT = {  # what makes each paper's runs short enough for a CPU
-    "dual_channel": ["epochs=10"],
+    "dual_channel": ["epochs=5"],
     "cbam_resnet50": ["epochs=5"],
     "xception_mlp": ["epochs=20", "protocol.folds=3"],
     "feature_clustering": ["epochs=12"],
@@ -69,6 +70,14 @@ def measure(claim: Claim, side: Side, full: bool) -> dict[str, object]:
     }
 
 
+def read_claims() -> dict[str, list[dict]]:
+    return read_json(RECORD) if RECORD.exists() else {}
+
+
+def is_recorded_in_full(words: str) -> bool:
+    return any(side["overrides"] == list(CLAIMS[words].overrides) for side in read_claims().get(words, []))
+
+
 def write_table(record: dict[str, list[dict]]) -> None:
     rows = {
         f"{words}, in `{CLAIMS[words].paper}`": [
@@ -94,7 +103,7 @@ if __name__ == "__main__":
         parser.error(f"no claims of {min(unknown)}")
     log_to_standard_error()
     for words, claim in CLAIMS.items():
-        if claim.paper in arguments.papers:
+        if claim.paper in arguments.papers and (arguments.full or not is_recorded_in_full(words)):
             pair = [measure(claim, side, arguments.full) for side in (claim.having, claim.lacking)]
-            write_json(RECORD, (read_json(RECORD) if RECORD.exists() else {}) | {words: pair})
-            write_table(read_json(RECORD))
+            write_json(RECORD, read_claims() | {words: pair})
+            write_table(read_claims())
