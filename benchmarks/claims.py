@@ -1,8 +1,8 @@
 """What each paper's own idea is worth, with three seeds: python benchmarks/claims.py [--full] [PAPER ...]
 
 Each claim is a pair of recipes that differ in one thing. The runs are kept under runs/claims, and continue if stopped.
-Each finished pair goes to docs/claims.json, and into a table in docs/results.md. A claim that is recorded at full length
-is not run again shortened.
+Each finished pair goes to docs/claims.json, and into a table in docs/results.md. A claim that is recorded at full
+length is not run again shortened.
 """
 
 import argparse
