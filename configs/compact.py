@@ -6,6 +6,8 @@ ferjax train --config compact:finetune --data FOLDER
 Measured: 87.5% on FER+ with the mirror image, in 102 minutes on one core. docs/models.md has the variants.
 """
 
+from dataclasses import replace
+
 from ferjax.config import Augment, Config, Distillation, Loss, Optimizer, Protocol
 from ferjax.manifest import Preprocessing
 from ferjax.models.compact import Compact
@@ -64,7 +66,7 @@ def distilled(config: Config) -> None:
 
 
 def shipped(config: Config) -> None:
-    """The shipped `compact`, or after `nano` the shipped `nano`. The teacher also labels faces from FairFace."""
+    """The shipped `compact`, or after `nano` the shipped `nano`, which it teaches. Teachers also label FairFace."""
     distilled(config)
     config.distillation.unlabelled = "fairface_sample/train"
     config.protocol.prior_correction = 0.0
@@ -72,7 +74,9 @@ def shipped(config: Config) -> None:
     if config.model == Compact():
         config.epochs, config.protocol.class_offsets = 50, (-0.1, 1.1, 0.8, -0.9, -0.8, 0.4, -0.8, 0.3)
     else:
-        config.protocol.class_offsets = (0.0, 1.2, 1.0, -1.1, -0.9, 0.4, -0.8, 0.3)
+        config.epochs, config.teacher, config.distillation.views = 120, ("compact",), "mirror"
+        config.augment = replace(config.augment, zoom=0.18, stretch=0.06, lighting=0.2, blur=0.15)
+        config.protocol.class_offsets = (-0.1, 0.7, 0.7, -0.4, -0.3, 0.3, -0.5, -0.3)
 
 
 def finetune(config: Config) -> None:

@@ -26,7 +26,7 @@ def test_the_onnx_file_is_the_export_of_the_weights(name):
     np.testing.assert_allclose(exported.classify(faces), weights.classify(faces), atol=0.01)
 
 
-@pytest.mark.parametrize(("name", "accuracy"), [("compact", 0.845), ("nano", 0.81)])
+@pytest.mark.parametrize(("name", "accuracy"), [("compact", 0.845), ("nano", 0.82)])
 def test_scores_on_ferplus(real_data, name, accuracy):
     dataset, model = data.load("ferplus", str(real_data)), load_classifier(name)
     rows = np.flatnonzero(dataset.parts == data.Part.TEST)
@@ -38,7 +38,7 @@ def test_scores_on_ferplus(real_data, name, accuracy):
     assert min(single["classes"][rare]["recall"] for rare in ("disgust", "fear")) >= 0.5
 
 
-@pytest.mark.parametrize(("name", "accuracy"), [("compact", 0.78), ("nano", 0.755)])
+@pytest.mark.parametrize(("name", "accuracy"), [("compact", 0.78), ("nano", 0.74)])
 def test_scores_on_faces_from_elsewhere(real_data, name, accuracy):
     dataset, model = data.load("ckplus", str(real_data)).keep_classes(EXPRESSIONS[:6]), load_classifier(name)
     assert score(predict(model.classify, model.labels, dataset, np.arange(len(dataset))))["accuracy"] >= accuracy

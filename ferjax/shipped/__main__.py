@@ -1,6 +1,7 @@
 """Rebuild the shipped models: python -m ferjax.shipped [NAME ...] [--runs DIR].
 
-It needs the export extra, a finished `runs/pretrained`, and the unlabelled faces that the recipes name.
+It needs the export extra and the unlabelled faces that the recipes name. `compact` learns from a finished
+`runs/pretrained`, and `nano` from the `compact` that is in the package.
 """
 
 import argparse
@@ -30,7 +31,8 @@ def rebuild(name: str, runs: Path) -> None:
     model = TrainedModel.load(locate(runs / config.name))
     with tempfile.TemporaryDirectory() as scratch:
         weights = Path(scratch, "weights.npz")
-        manifest = dataclasses.replace(model.manifest, name=name, terms=f"{model.manifest.terms} {FAIRFACE}")
+        terms = model.manifest.terms.removesuffix(f" {FAIRFACE}")  # `nano` has that credit from its teacher
+        manifest = dataclasses.replace(model.manifest, name=name, terms=f"{terms} {FAIRFACE}")
         TrainedModel(manifest, model.network, model.variables).save(weights, np.float16)
         (exported,) = export(TrainedModel.load(weights), ["onnx"], scratch, "float16")
         shutil.copyfile(weights, SHIPPED / f"{name}.npz")
