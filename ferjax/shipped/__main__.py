@@ -6,13 +6,13 @@ It needs the export extra and the unlabelled faces that the recipes name. `compa
 
 import argparse
 import dataclasses
+import logging
 import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from ferjax.cli import log_to_standard_error
 from ferjax.config_files import load_config
 from ferjax.experiments import run_experiment
 from ferjax.export import export
@@ -46,6 +46,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(RECIPES)}")
     parser.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR")
     arguments = parser.parse_args()
-    log_to_standard_error()
+    logging.basicConfig(format="%(message)s", force=True)
+    logging.getLogger("ferjax").setLevel(logging.INFO)
     for chosen in arguments.names or RECIPES:
         rebuild(chosen, arguments.runs)
