@@ -90,6 +90,7 @@ class Distillation:
     temperature: Annotated[float, Range(0.1, 100)] = 1.0  # above 1, it softens their answers
     views: Literal["single", "mirror", "ten_crop"] = "mirror"  # of each face, over which their answers are averaged
     unlabelled: str = ""  # a folder of more faces, which learn from the teachers alone
+    live: bool = False  # teachers answer each augmented batch, which adds their cost to every step
 
 
 @dataclass(slots=True)

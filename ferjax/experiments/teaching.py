@@ -1,4 +1,4 @@
-"""Distillation (Hinton et al. 2015). Teachers answer each face once, and their answers join the targets."""
+"""Distillation (Hinton et al. 2015). Teachers' answers join the targets: once for each face, or live at each step."""
 
 import hashlib
 import logging
@@ -7,7 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ferjax.config import Config
@@ -22,8 +25,20 @@ from ferjax.files import cache_directory, replacing
 from ferjax.labels import canonical
 from ferjax.loading import Classifier, load_classifier
 from ferjax.manifest import FaceShape, locate
+from ferjax.models.trained import TrainedModel
+from ferjax.models.variables import Variables
+from ferjax.training.step import Examples
 
 logger = logging.getLogger(__name__)
+
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+
+
+def _in_shape(faces: jax.Array, shape: FaceShape) -> jax.Array:
+    """float32 [n, size, size, channels] in 0-255, at another size and number of channels."""
+    faces = faces @ _LUMA if faces.shape[-1] > shape.channels else faces
+    faces = jax.image.resize(faces, (len(faces), shape.size, shape.size, faces.shape[-1]), "cubic")
+    return jnp.broadcast_to(faces.clip(0, 255), (len(faces), *shape.pixels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +47,14 @@ class Teacher:
     model: Classifier
     origin: Origin
     digest: str  # of its file
+    code: str | Path | None = None  # defines its network, if that is the user's own
 
     @classmethod
     def load(cls, name: str, code: str | Path | None) -> "Teacher":
         try:
             with locate(name).open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-            return cls(name, load_classifier(name, code), read_origin(name), digest)
+            return cls(name, load_classifier(name, code), read_origin(name), digest, code)
         except FerjaxError as error:
             raise FerjaxError(f"config.teacher: {error}") from error
 
@@ -82,6 +98,14 @@ class Teaching:
         return np.concatenate([no_signatures(), *known])
 
     @cached_property
+    def networks(self) -> list[TrainedModel]:
+        """The teachers as JAX functions, which can be part of a step."""
+        try:
+            return [TrainedModel.load(locate(teacher.name), teacher.code) for teacher in self.teachers]
+        except FerjaxError as error:
+            raise FerjaxError(f"config.teacher, with config.distillation.live: {error}") from error
+
+    @cached_property
     def _unlabelled(self) -> Dataset:
         """At the largest size that the student or a teacher takes."""
         shapes = [self.config.preprocessing.shape, *(teacher.model.shape for teacher in self.teachers)]
@@ -109,23 +133,36 @@ class Teaching:
             return resized(again if np.array_equal(again.index, self.dataset.index) else self.dataset, shape)
 
         mixed = targets.copy()
-        mixed[rows] += self.config.distillation.weight * (self._taught(faces, rows, targets[rows]) - targets[rows])
+        mixed[rows] = self._mixed(self._answers(faces, rows), targets[rows])
         return mixed
+
+    def live_targets(self, weights: list[Variables], batch: Examples, dtype: Any) -> jax.Array:
+        """The same for a batch that is already augmented, as a pure function of the teachers' weights."""
+        pairs = zip(self.networks, weights, strict=True)
+        answers = [model.probabilities(_in_shape(batch.inputs, model.shape), own, dtype) for model, own in pairs]
+        return self._mixed(answers, batch.targets)
 
     def unlabelled(self, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The faces that are no copy of the data set's `held_out` rows, and their targets."""
         faces, rows = self._unlabelled, np.arange(len(self._unlabelled))
         kept = ~has_copy(signatures(faces.images, rows), signatures(self.dataset.images, held_out))
-        targets = self._taught(lambda shape: resized(faces, shape), rows, np.zeros((1, len(self.dataset.classes))))
+        answers = self._answers(lambda shape: resized(faces, shape), rows)
+        targets = self._taught(answers, np.zeros((1, len(self.dataset.classes))))
         return resized(faces.take(kept), self.config.preprocessing.shape).images, targets[kept]
 
-    def _taught(self, faces: Callable[[FaceShape], Dataset], rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The teachers' mean answer. A class that one of them lacks keeps the share that `labels` gives it."""
-        how, each = self.config.distillation, []
-        for teacher in self.teachers:
+    def _answers(self, faces: Callable[[FaceShape], Dataset], rows: np.ndarray) -> list[np.ndarray]:
+        views = self.config.distillation.views
+        return [teacher.answers(faces(teacher.model.shape), rows, views).astype(float) for teacher in self.teachers]
+
+    def _mixed(self, answers: list[Any], labels: Any) -> Any:
+        return labels + self.config.distillation.weight * (self._taught(answers, labels) - labels)
+
+    def _taught(self, answers: list[Any], labels: Any) -> Any:
+        """The mean of the teachers' answers, in NumPy or JAX. A class that one lacks keeps its share in `labels`."""
+        each = []
+        for teacher, own in zip(self.teachers, answers, strict=True):
             columns = self._columns(teacher)
-            answers = teacher.answers(faces(teacher.model.shape), rows, how.views).astype(float)
-            shared = np.maximum(answers, 1e-12) ** (1 / how.temperature) @ columns
+            shared = own.clip(1e-12) ** (1 / self.config.distillation.temperature) @ columns
             unknown = labels * ~columns.any(0)
             each.append(unknown + (1 - unknown.sum(1, keepdims=True)) * shared / shared.sum(1, keepdims=True))
-        return np.stack(each).mean(0).astype(np.float32)
+        return (sum(each[1:], each[0]) / len(each)).astype(np.float32)

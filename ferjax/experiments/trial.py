@@ -54,7 +54,11 @@ class Trial:
 
     def _taught(self, task: Task, teaching: Teaching) -> Task:
         """With the teachers' answers in its targets, and the unlabelled faces after its own."""
-        task, shape = replace(task, targets=teaching.targets(task.targets, task.train)), self.config.preprocessing.shape
+        shape = self.config.preprocessing.shape
+        if self.config.distillation.live:
+            task = replace(task, teach=teaching.live_targets, teachers=[model.variables for model in teaching.networks])
+        else:
+            task = replace(task, targets=teaching.targets(task.targets, task.train))
         if not self.config.distillation.unlabelled:
             return task
         faces, targets = teaching.unlabelled(np.concatenate([self.split.validation, self.split.test]))

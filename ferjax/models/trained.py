@@ -80,13 +80,18 @@ class TrainedModel:
     def parameters(self) -> int:
         return value_count(self.variables["params"])
 
-    def probabilities(self, pixels: jax.Array, variables: Variables | None = None) -> jax.Array:
-        """The whole model as a pure function: float32 [n, size, size, channels] in 0-255 -> [n, labels]."""
+    def probabilities(
+        self, pixels: jax.Array, variables: Variables | None = None, dtype: Any = jnp.float32
+    ) -> jax.Array:
+        """The whole model as a pure function: float32 [n, size, size, channels] in 0-255 -> [n, labels].
+
+        `dtype` is that of its activations.
+        """
         if pixels.shape[1:] != self.shape.pixels:
             raise FerjaxError(f"This model takes a batch of pixels {self.shape.pixels}, not {pixels.shape}.")
-        x = preprocess(pixels.astype(jnp.float32), self.manifest.preprocessing)
+        x = preprocess(pixels.astype(jnp.float32), self.manifest.preprocessing).astype(dtype)
         output: Any = self.network.apply(variables or self.variables, x, EVALUATE)
-        return jax.nn.softmax(output.logits / self.manifest.temperature)
+        return jax.nn.softmax(output.logits.astype(jnp.float32) / self.manifest.temperature)
 
     def classify(self, faces: np.ndarray) -> np.ndarray:
         """uint8 [n, *shape.array] -> float32 [n, labels], computed in full float32 on any device."""

@@ -41,6 +41,10 @@ class Batch(NamedTuple):
     partners: Examples  # others of the batch, to mix in
     class_weights: Any
     seed: Any
+    teachers: Any = ()  # the weights that `Step.teach` takes
+
+
+Teach = Callable[[Any, Examples, Any], jax.Array]  # (teachers' weights, augmented faces, a dtype) -> new targets
 
 
 def _with_parameters(variables: Variables, some: dict[str, Any]) -> Variables:
@@ -61,6 +65,7 @@ class Step:
     dtype: Any = jnp.float32  # of the network's activations
     float32_layers: frozenset[tuple[str, ...]] = frozenset()  # by path: those that give the logits
     mixed: bool = False  # whether a CPU rounds the operands of large products to bfloat16
+    teach: Teach | None = None
 
     def initial_state(self, variables: Variables, example: jax.Array, key: jax.Array) -> State:
         if jax.tree.leaves(own := self.loss_parameters(variables, example, key)):
@@ -118,6 +123,9 @@ class Step:
         keys = mode.example_keys(augment_key, len(batch.examples.targets))
         inputs, targets = self.augment(keys, batch.examples, batch.partners)
         x = self._network_input(unfused(inputs))
+        if self.teach:
+            with fast_operations(mixed=self.mixed):
+                targets = self.teach(batch.teachers, Examples(inputs, targets), self.dtype)
 
         def loss_of(params: dict[str, Any]) -> tuple[jax.Array, Any]:
             output, statistics = self.forward(_with_parameters(variables, params), x, mode, key)

@@ -13,6 +13,7 @@ from ferjax.layers import EVALUATE
 from ferjax.models.variables import Variables, activation_count, value_count, variable_shapes
 from ferjax.training.devices import Replicas
 from ferjax.training.sampling import Sampler
+from ferjax.training.step import Teach
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Task:
     train: np.ndarray  # positions
     validation: np.ndarray
     raw: bool = False  # the inputs are not faces, and go to the network without augmentation or preprocessing
+    teach: Teach | None = None  # changes the targets of each batch of faces
+    teachers: Any = ()  # the weights that it takes
 
     @property
     def sampler(self) -> Sampler:

@@ -70,6 +70,7 @@ def build_step(task: Task) -> Step:
         replicas.compute_dtype,
         frozenset() if replicas.compute_dtype == jnp.float32 or task.raw else _last_layers(task),
         replicas.bfloat16,
+        None if task.raw else task.teach,
     )
 
 
@@ -79,7 +80,8 @@ class Trainer:
         self.step, self.feeder = build_step(task), feeder(task, self.replicas)
         counts = self.sampler.counts
         weights = class_weights(counts) if task.config.loss.class_weights else np.ones(len(counts), np.float32)
-        self._constants = self.replicas.replicate((weights, np.uint32(task.config.seed)), read_only=True)
+        constants = weights, np.uint32(task.config.seed), task.teachers
+        self._constants = self.replicas.replicate(constants, read_only=True)
         self.state_shapes: State = jax.eval_shape(self._initial_state, task.shapes, np.uint32(0))
         self._logits: Any = None
 

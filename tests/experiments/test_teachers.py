@@ -8,12 +8,15 @@ from ferjax import FerjaxError, data
 from ferjax.config_files import load_config
 from ferjax.data.copies import has_copy, signatures
 from ferjax.data.drawn import draw_faces
+from ferjax.data.loading import resized
 from ferjax.evaluation.origin import Origin
 from ferjax.experiments import protocols
 from ferjax.experiments.teaching import Teacher, Teaching
 from ferjax.loading import Classifier, load_classifier
-from ferjax.manifest import FaceShape
+from ferjax.manifest import SHIPPED, FaceShape
 from ferjax.models.trained import TrainedModel
+from ferjax.training.step import Examples
+from ferjax.training.trainer import Trainer
 
 FACES = draw_faces(60, seed=3)[0]
 DATASET = data.Dataset.from_arrays(FACES, ["angry", "happy", "sad"] * 20)
@@ -69,6 +72,39 @@ def test_unlabelled_faces_join_unless_they_are_copies_of_held_out_ones(tmp_path)
     np.testing.assert_array_equal(taught.task.inputs[added, ..., 0], others)
     np.testing.assert_allclose(taught.task.targets[added], [[0.1, 0.7, 0.2]] * 9, atol=1e-6)
     assert has_copy(signatures(others, np.arange(9)), taught.learnt).all()
+
+
+@pytest.mark.parametrize("shape", [FaceShape(), FaceShape(64, 3)])
+def test_a_live_teacher_gives_unchanged_faces_the_targets_that_its_stored_answers_give(trained, shape):
+    faces = resized(DATASET, shape)
+    overrides = [f"preprocessing.size={shape.size}", f"preprocessing.channels={shape.channels}", "teacher=any"]
+    config = load_config("demo", [*overrides, "distillation.views=single", "distillation.temperature=2"])
+    teaching, labels = Teaching(config, faces, [Teacher.load(str(trained.path), None)]), np.eye(3)[DATASET.labels]
+    batch = Examples(shape.checked(faces.images).astype(np.float32), labels)
+    live = teaching.live_targets([teaching.networks[0].variables], batch, np.float32)
+    np.testing.assert_allclose(live, teaching.targets(labels, np.arange(60)), atol=1e-4 if shape.size == 48 else 0.03)
+    assert np.abs(live - labels).max() > 0.3
+
+
+def test_a_live_teacher_answers_the_augmented_face(trained):
+    """Every face is blanked, so every face has one target, whatever its label."""
+    config = load_config("demo", ["teacher=any", "distillation.live=True", "distillation.weight=1"])
+    config.augment, config.loss = (lambda key, face: 0 * face), (lambda output, targets: targets[:, 1])
+    teacher = Teacher.load(str(trained.path), None)
+    task = protocols.trials(config, DATASET, teaching=Teaching(config, DATASET, [teacher]))[0].task
+    trainer = Trainer(task)
+    trainer.compile()
+    trainer.begin(TrainedModel.random(task.network, DATASET.classes, config.preprocessing).variables)
+    blank = dict(zip(teacher.model.labels, teacher.model.classify(0 * FACES[:1])[0], strict=True))
+    happy = blank["happy"] / sum(blank[name] for name in DATASET.classes)
+    assert trainer.advance(trainer.sampler.epoch(0)[:1])[0, 0] == pytest.approx(happy, rel=0.05)
+
+
+def test_an_exported_model_cannot_teach_live():
+    config = load_config("demo", ["teacher=any", "distillation.live=True"])
+    teaching = Teaching(config, DATASET, [Teacher.load(str(SHIPPED / "nano.onnx"), None)])
+    with pytest.raises(FerjaxError, match=r"distillation\.live: .* is an exported model"):
+        _ = protocols.trials(config, DATASET, teaching=teaching)[0].task
 
 
 def test_a_student_learns_from_its_teacher_when_the_labels_are_wrong(Run, trained, tmp_path, capsys):
