@@ -1,10 +1,9 @@
-"""ferjax beside the libraries of Colab's runtimes. These tests need a package index, and `uv`."""
+"""ferjax beside the libraries of Colab's runtimes. These tests need a package index, `uv` and Python 3.13."""
 
 import json
 import os
 import shutil
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
+PYTHON = "3.13"
 JAX = ["jax==0.7.2", "jaxlib==0.7.2", "flax==0.11.2"]
 TPU = [*JAX, "optax==0.2.8", "orbax-checkpoint==0.12.4"]
 GPU = [*JAX, "tensorflow==2.20.0", "numpy==2.0.2"]  # and the CPU runtime
@@ -23,9 +23,8 @@ TOO_OLD = ["optax==0.2.7", "orbax-checkpoint==0.11.33", "protobuf==5.29.6"]  # a
 
 @contextmanager
 def runtime_with(packages, folder):
-    """The Python of an environment like Colab's: 3.13 where this machine has it, and without ferjax."""
-    found = subprocess.run(["uv", "python", "find", "--system", "3.13"], capture_output=True, text=True).stdout.strip()
-    subprocess.run(["uv", "venv", "--seed", "--python", found or sys.executable, folder], check=True)
+    """The Python of an environment like Colab's, without ferjax."""
+    subprocess.run(["uv", "venv", "--seed", "--python", PYTHON, folder], check=True)
     subprocess.run(["uv", "pip", "install", "--python", folder, *packages, "ipykernel"], check=True)
     yield shutil.which("python", path=folder / ("Scripts" if os.name == "nt" else "bin"))
     shutil.rmtree(folder)

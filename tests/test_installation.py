@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import av
@@ -28,6 +29,7 @@ PLATFORMS = {  # by uv's name: `sys.platform`, `platform.system()` and `platform
     "x86_64-pc-windows-msvc": ("win32", "Windows", "AMD64"),
 }
 INTEL_MAC = "x86_64-apple-darwin"
+PYTHONS = PROJECT["project"]["requires-python"].removeprefix(">="), (ROOT / ".python-version").read_text().strip()
 
 
 def pretend(target, monkeypatch):
@@ -35,7 +37,7 @@ def pretend(target, monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: PLATFORMS[target][2])
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.14"])
+@pytest.mark.parametrize("python", PYTHONS)
 @pytest.mark.parametrize("target", PLATFORMS)
 def test_the_refusals_match_what_is_installed(target, python, monkeypatch):
     pretend(target, monkeypatch)
@@ -65,10 +67,8 @@ def test_a_missing_package_is_explained_only_without_jax(target, remedy, monkeyp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("newest", [False, True], ids=["oldest", "newest"])
-@pytest.mark.parametrize("target", PLATFORMS)
-def test_each_platform_resolves_to_built_packages(target, newest):
-    python = "3.11" if not newest else "3.13" if target == INTEL_MAC else "3.14"
+@pytest.mark.parametrize(("target", "python"), sorted(set(product(PLATFORMS, PYTHONS)) - {(INTEL_MAC, "3.14")}))
+def test_each_platform_resolves_to_built_packages(target, python):
     extras = ["--extra=demo"] if target == INTEL_MAC else ["--extra=demo", "--extra=export"]
     built = ["--only-binary=:all:", "--no-binary=promise"]  # which is pure Python
     command = ["uv", "pip", "compile", "pyproject.toml", f"--python-platform={target}", f"--python-version={python}"]

@@ -38,7 +38,7 @@ class Examination:
     def is_video(self) -> bool:
         return kind_of(self.upload) is Kind.VIDEO
 
-    def run(self, pipeline: Pipeline, is_wanted: Callable[[], bool]) -> Generator[None, None, None]:
+    def run(self, pipeline: Pipeline, is_wanted: Callable[[], bool]) -> Generator[None]:
         """Yields now and then. What was done before an error, or before it ceased to be wanted, is kept."""
         self.begun = True
         name, form, shown = self.upload.name, Csv(pipeline.labels), 0.0

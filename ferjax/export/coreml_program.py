@@ -80,7 +80,8 @@ def _widened(value: Any) -> Any:
 def _windows(x: Array, size: Any, strides: Any, pad_type: str, pad: Any, fill: float, dilations: Any = (1, 1)) -> Array:
     """[n, channels, height, width] -> [n, channels, rows, columns, *size]."""
     spans = (np.asarray(size) - 1) * dilations + 1
-    total = np.maximum((-(-np.asarray(x.shape[2:]) // strides) - 1) * strides + spans - x.shape[2:], 0)
+    sides = np.array(x.shape[2:], np.int64)
+    total = np.maximum((sides - 1) // strides * strides + spans - sides, 0)
     padding = {"valid": [0] * 4, "custom": pad, "same": np.stack([total // 2, total - total // 2], 1)}[pad_type]
     x = np.pad(x, [(0, 0), (0, 0), *np.reshape(padding, (2, 2))], constant_values=fill)
     return sliding_window_view(x, spans, (2, 3))[:, :, :: strides[0], :: strides[1], :: dilations[0], :: dilations[1]]

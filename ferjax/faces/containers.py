@@ -23,7 +23,7 @@ def opened(target: Any, name: str, **options: str) -> Iterator[tuple[InputContai
     options = {"protocol_whitelist": "file" if isinstance(target, Path) else "none"} | options
     target = f"file:{os.fspath(target)}" if isinstance(target, Path) else target
     try:
-        with av.open(target, "r", options=options, metadata_errors="ignore") as container:
+        with av.open(target, "r", options=options) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise FerjaxError(f"{name}: holds no video that can be decoded.")

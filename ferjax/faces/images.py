@@ -85,7 +85,7 @@ def read_image(source: ImageSource) -> np.ndarray:
         return next(pages).pixels
 
 
-def read_pages(source: ImageSource) -> Generator[Page, None, None]:
+def read_pages(source: ImageSource) -> Generator[Page]:
     """Each page or frame of a file. A PIL image is the one that it is turned to."""
     if not (isinstance(source, str | os.PathLike | Bytes | Image.Image | np.ndarray) or is_file_object(source)):
         kind = type(source).__name__

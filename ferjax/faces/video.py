@@ -36,16 +36,16 @@ class VideoFrame:
 
 def read_frames(
     source: VideoSource, selection: Selection = EVERY_FRAME, timeout: float = TIMEOUT
-) -> Generator[VideoFrame, None, None]:
+) -> Generator[VideoFrame]:
     """The frames as a player shows them: at their own size, turned by the rotation tag, and with square pixels.
 
     A live stream's are dropped when they are not taken in time, and `timeout` seconds of silence are an error.
     """
     name, pick = name_of(source), selection.picker()
     with _feed(source, timeout) as feed:
-        feed.stream.thread_type = "AUTO"
-        feed.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        check_size(feed.stream.width, feed.stream.height, name)
+        decoder = feed.stream.codec_context
+        decoder.thread_type, decoder.options = "AUTO", {"max_pixels": str(MAX_PIXELS)}
+        check_size(decoder.width, decoder.height, name)
         skips = feed.finite and bool(selection.fps or selection.start)
         frames = (selected_frames if skips else every_frame)(feed, selection)
         converter, count, end, shown, dropped = _Converter(feed.stream, name), 0, 0.0, 0, 0
@@ -157,7 +157,7 @@ def comment_in(path: Path) -> str:
     return ""
 
 
-def read_camera(number: int, selection: Selection = EVERY_FRAME) -> Generator[VideoFrame, None, None]:
+def read_camera(number: int, selection: Selection = EVERY_FRAME) -> Generator[VideoFrame]:
     """Frames for as long as they are taken, timed from the first. Its driver drops those that are not taken in time."""
     camera, pick = cv2.VideoCapture(number), selection.picker()
     try:

@@ -38,17 +38,13 @@ class Follower:
         """The next frame's faces. Someone who is recognised only after a moment has another number until then."""
         return self._faces(rgb, time, self._numbered(self._sight(rgb, time)))
 
-    def through(
-        self, frames: "Generator[VideoFrame, None, None]", *, ahead: bool
-    ) -> "Generator[tuple[VideoFrame, list[Face]], None, None]":
+    def through(self, frames: "Generator[VideoFrame]", *, ahead: bool) -> "Generator[tuple[VideoFrame, list[Face]]]":
         """Each frame with its faces. With `ahead`, another thread follows the people while this one classifies."""
         with closing(read_ahead(self._settled(frames)) if ahead else self._settled(frames)) as settled:
             for frame, sightings in settled:
                 yield frame, self._faces(frame.pixels, frame.time, sightings)
 
-    def _settled(
-        self, frames: "Generator[VideoFrame, None, None]"
-    ) -> "Generator[tuple[VideoFrame, list[_Sighting]], None, None]":
+    def _settled(self, frames: "Generator[VideoFrame]") -> "Generator[tuple[VideoFrame, list[_Sighting]]]":
         """Unless a frame is live, it waits while a newcomer in it may yet be recognised."""
         held: deque[tuple[VideoFrame, list[_Sighting]]] = deque()
 

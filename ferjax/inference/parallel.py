@@ -8,19 +8,15 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 WORKERS = min(os.cpu_count() or 1, 8)
 _AHEAD = 4  # items for each thread
 _PATIENCE = 1.0  # seconds for a reader to finish its item, once no more are wanted
 
 
-def map_ahead(
+def map_ahead[Item, Outcome](
     function: Callable[[Item], Outcome], items: Iterable[Item], workers: int = WORKERS
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     """As `map`. Unlike `Executor.map`, it draws on `items` only as the outcomes are taken."""
     pending: deque[Future[Outcome]] = deque()
     pool = ThreadPoolExecutor(workers)
@@ -35,7 +31,7 @@ def map_ahead(
         pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+def read_ahead[Item](items: Generator[Item]) -> Generator[Item]:
     """The same items, none of which may be None, produced on another thread."""
     # Simple queues, since Ctrl-C can leave the lock of any other kind held.
     produced: queue.SimpleQueue[Item | BaseException | None] = queue.SimpleQueue()

@@ -13,11 +13,11 @@ from ferjax.inference.results import Result
 Photo = tuple[str, ImageSource]  # what results call it, and the image
 
 
-def examine_photos(photos: Iterable[Photo], examine: Callable[[str, Page], Result]) -> Generator[Result, None, None]:
+def examine_photos(photos: Iterable[Photo], examine: Callable[[str, Page], Result]) -> Generator[Result]:
     """In order: what `examine` makes of each page of each photo, given its name, or else the photo's error."""
     working = threading.Semaphore(WORKERS)
 
-    def results(name: str, image: ImageSource) -> Generator[Result, None, None]:
+    def results(name: str, image: ImageSource) -> Generator[Result]:
         try:
             with within_memory(name), closing(read_pages(image)) as pages:
                 for page in pages:

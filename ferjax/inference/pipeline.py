@@ -149,8 +149,8 @@ class Pipeline:
         return lambda image, time: follower.at_once(_one_picture(image), time)
 
     def examine_frames(
-        self, source: str, frames: "Generator[VideoFrame, None, None]", *, cropped: bool = False, ahead: bool = False
-    ) -> Generator[tuple[np.ndarray, Result], None, None]:
+        self, source: str, frames: "Generator[VideoFrame]", *, cropped: bool = False, ahead: bool = False
+    ) -> Generator[tuple[np.ndarray, Result]]:
         """Each frame's pixels and result. Working `ahead` is faster, but would let a live source's frames age."""
         if cropped:
             with closing(frames):
@@ -182,7 +182,7 @@ class Pipeline:
         return Follower(Tracker(self.detector, self.min_face), self._describe, self.smoothing)
 
 
-def frames_of(source: VideoSource, selection: Selection, timeout: float) -> "Generator[VideoFrame, None, None]":
+def frames_of(source: VideoSource, selection: Selection, timeout: float) -> "Generator[VideoFrame]":
     """A file is decoded ahead. A stream is not, since its frames would age while they wait."""
     from ferjax.faces.video import read_frames
 
@@ -190,7 +190,7 @@ def frames_of(source: VideoSource, selection: Selection, timeout: float) -> "Gen
     return frames if is_stream(source) else read_ahead(frames)
 
 
-def _without_pixels(examined: Generator[tuple[np.ndarray, Result], None, None]) -> Iterator[Result]:
+def _without_pixels(examined: Generator[tuple[np.ndarray, Result]]) -> Iterator[Result]:
     with closing(examined):
         yield from (result for _, result in examined)
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from pathlib import Path
-from typing import TypeVar
 
 from ferjax.errors import FerjaxError
 from ferjax.faces.images import IMAGE_SUFFIXES
@@ -22,7 +21,6 @@ VIDEO_SUFFIXES = frozenset(_VIDEO_SUFFIXES.split())
 PIXEL_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".gz", ".tgz", ".zip"})
 
 Input = Path | Stream
-Named = TypeVar("Named", bound=Input)
 
 
 class Kind(Enum):
@@ -57,7 +55,9 @@ def place_of(path: Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
-def find_files(inputs: Sequence[Named], is_own: Callable[[Path], bool] = lambda _: False) -> list[Named | Path]:
+def find_files[Named: Input](
+    inputs: Sequence[Named], is_own: Callable[[Path], bool] = lambda _: False
+) -> list[Named | Path]:
     """Each file once: those named, and the photos and videos at any depth in the folders named, by name.
 
     Whatever else the folders hold is counted in the log, unless it `is_own` output.

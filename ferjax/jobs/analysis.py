@@ -40,7 +40,7 @@ class Analysis:
     show: Callable[[np.ndarray, Result], None] = lambda *_: None  # is given each page and frame, with its result
     faceless: list[tuple[int, ...]] = field(default_factory=list)  # the sizes of the photos that had no face
 
-    def files(self, named: Iterable[tuple[str, Input]]) -> Generator[Result, None, None]:
+    def files(self, named: Iterable[tuple[str, Input]]) -> Generator[Result]:
         """Each file's results under its name, from its start, and then its error if it has one."""
         for kind, alike in itertools.groupby(named, lambda pair: kind_of(pair[1])):
             if kind is Kind.PHOTO:
@@ -121,9 +121,7 @@ class Analysis:
             return self._frames(frames, source, _dated("input" if file == STANDARD_INPUT else "stream"), None)
         return self._frames(frames, source, file, None if is_stream(file) else expected_frames(file, self.selection))
 
-    def _frames(
-        self, frames: "Generator[VideoFrame, None, None]", source: str, file: Path, total: int | None
-    ) -> Iterator[Result]:
+    def _frames(self, frames: "Generator[VideoFrame]", source: str, file: Path, total: int | None) -> Iterator[Result]:
         """An annotated copy is named after `file`."""
         labels, start, is_file = self.pipeline.labels, self.selection.start, file.is_file()
         with (

@@ -108,7 +108,7 @@ class Job:
             "the detector": self._pipeline.detector.name if detects else None,
         }
 
-    def _results(self, output: Output) -> Generator[Result, None, None]:
+    def _results(self, output: Output) -> Generator[Result]:
         if self._request.camera is not None:
             yield from self._analysis.camera(self._request.camera)
             return

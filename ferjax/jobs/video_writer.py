@@ -29,8 +29,9 @@ class VideoWriter:
         self._container = av.open(f"file:{path}", "w", format="mp4")
         self._container.metadata["comment"] = comment
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
-        self._stream.width, self._stream.height = width + width % 2, height + height % 2  # as its colour needs
-        self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = width + width % 2, height + height % 2  # as its colour needs
+        self._stream.time_base = encoder.time_base = _TICK
         self._tick = -1
         self._sound = self._copy_sound(original)
         self._heard = next(self._sound, math.inf)
@@ -50,14 +51,14 @@ class VideoWriter:
 
     def _fitted(self, rgb: np.ndarray) -> np.ndarray:
         """A frame of another size keeps its shape, between black bars."""
-        width, height = self._stream.width, self._stream.height
+        width, height = self._stream.codec_context.width, self._stream.codec_context.height
         if rgb.shape[:2] == (height, width):
             return rgb
         rgb = rescale(rgb, min(width / rgb.shape[1], height / rgb.shape[0]))
         down, across = height - rgb.shape[0], width - rgb.shape[1]
         return np.pad(rgb, ((down // 2, down - down // 2), (across // 2, across - across // 2), (0, 0)))
 
-    def _copy_sound(self, original: Path | None) -> Generator[float, None, None]:
+    def _copy_sound(self, original: Path | None) -> Generator[float]:
         """Yields the time of each packet, and writes it when resumed. Damaged sound ends the sound only."""
         if original is None:
             return
@@ -69,7 +70,7 @@ class VideoWriter:
                     yield float((packet.dts or 0) * (packet.time_base or 0))
                     self._container.mux(packet)
 
-    def _copied(self, source: InputContainer, sound: av.AudioStream) -> Generator[av.Packet, None, None]:
+    def _copied(self, source: InputContainer, sound: av.AudioStream) -> Generator[av.Packet]:
         copy = self._container.add_stream_from_template(sound)
         for packet in source.demux(sound):
             if packet.dts is not None and packet.time_base:
@@ -78,7 +79,7 @@ class VideoWriter:
                 if packet.dts * packet.time_base > -_LEAD_IN:
                     yield packet
 
-    def _converted(self, source: InputContainer, sound: av.AudioStream) -> Generator[av.Packet, None, None]:
+    def _converted(self, source: InputContainer, sound: av.AudioStream) -> Generator[av.Packet]:
         """As AAC, for sound that MP4 cannot hold."""
         encoder = self._container.add_stream("aac", rate=48_000, layout="stereo")
         with suppress(ValueError):  # its format changes on the way

@@ -70,7 +70,7 @@ def releasing_freed_memory() -> Iterator[None]:
 
 def cache_compilations() -> None:
     """Keep compiled programs on disk, unless the user has told JAX where to keep them."""
-    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+    if jax.config.jax_compilation_cache_dir:
         return
     try:
         folder = cache_directory("compiled")

@@ -1,12 +1,11 @@
 """Which form the layers take: JAX's own operations, or forms that train and predict faster."""
 
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-_Arrays = TypeVar("_Arrays")
 _STOCK, _FAST, _MIXED = range(3)
 _form = jax.make_user_context(_STOCK)  # JAX's caches tell its values apart
 
@@ -32,7 +31,7 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def unfused(arrays: _Arrays) -> _Arrays:
+def unfused[Arrays](arrays: Arrays) -> Arrays:
     """On a CPU, keep XLA from merging what makes these arrays with what reads them. Accelerators gain by merging."""
     return jax.lax.optimization_barrier(arrays) if on_cpu() else arrays
 

@@ -49,7 +49,7 @@ def has_bfloat16(device: Any) -> bool:
 def start_jax() -> None:
     """Call before any computation: give the CPU one device for each core, and turn the compilation cache on."""
     cache_compilations()
-    chosen = jax.config.jax_num_cpu_devices > 0  # type: ignore[attr-defined]
+    chosen = jax.config.jax_num_cpu_devices > 0
     if not chosen and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         try:
             jax.config.update("jax_num_cpu_devices", min(_cores(), _MOST_CPU_DEVICES))

@@ -36,9 +36,8 @@ class Scenes:
 
     def video(self, path, frames, *, rate=25, times=None, codec="libx264", rotation=0, sound=False, options=None):
         with av.open(f"file:{path}", "w", options=options) as container:
-            stream = container.add_stream(codec, rate=rate)
-            stream.height, stream.width = frames[0].shape[:2]
-            stream.bit_rate = 2_000_000
+            height, width = frames[0].shape[:2]
+            stream = container.add_stream(codec, rate=rate, width=width, height=height, bit_rate=2_000_000)
             if times:
                 stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
             if rotation:

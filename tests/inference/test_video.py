@@ -95,6 +95,18 @@ def test_a_damaged_video_gives_frames_or_an_error(clip, tmp_path_factory, data):
             assert frame.pixels.shape[2] == 3
 
 
+@pytest.mark.parametrize("name", ["talk.mp4", "talk.mkv", "talk.avi"])
+def test_a_title_that_is_not_utf8_does_not_stop_a_video(predict, tmp_path, name):
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream("mpeg4", rate=10, width=64, height=48)
+        container.metadata["comment"] = stream.metadata["title"] = "caf???"
+        for frame in (av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8)), None):
+            container.mux(stream.encode(frame))
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes().replace(b"caf???", "cafééé".encode("latin-1")))
+    assert predict(name, "--cropped", "--annotate", "seen")[0] == 0
+    assert len(list(tmp_path.glob("seen/*.mp4"))) == 1
+
+
 def test_a_written_video_keeps_uneven_times_and_takes_odd_sizes(tmp_path):
     writer = VideoWriter(tmp_path / "out.mp4", 63, 47)
     for time, frame in zip(UNEVEN, RAMP, strict=True):
