@@ -64,7 +64,7 @@ def test_a_rotation_tag_is_obeyed(scenes, tmp_path, rotation):
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv"])
 def test_a_video_cut_short_gives_its_frames_and_then_an_error(scenes, tmp_path, name):
     noise = list(np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8))
-    path = scenes.video(tmp_path / name, noise, options={"movflags": "faststart"})
+    path = scenes.video(tmp_path / name, noise, options={"movflags": "faststart"} if name == "cut.mp4" else None)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames = []
     with pytest.raises(FerjaxError, match=rf"{name}.*frame \d+"):
