@@ -26,7 +26,7 @@ def explaining_missing_packages() -> Iterator[None]:
         if not isinstance(missing, ModuleNotFoundError) or importlib.util.find_spec("jax") is not None:
             raise
         remedy = (
-            "For everything else, run `pip install .` in ferjax's folder."
+            "For everything else, run `python -m ensurepip` and `python -m pip install .` in ferjax's folder."
             if has_jax_build()
             else "JAX has no build for Intel Macs. On Apple silicon, use a Python that is built for arm64."
         )
