@@ -14,6 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 BATCH, STEPS, CLASSES = 128, 4, 7
+GPU_STEPS = 28  # in one call. A GPU would finish fewer before the call's own cost was paid off
 SIDES = {"xception_mlp": 44, "pretrained": 112}  # of the network's input, where that is not 48
 Jobs = dict[str, Callable[[], int]]  # each returns how many images it took, once the device has finished with them
 
@@ -28,9 +29,10 @@ def examples(network: str, side: int | None = None) -> tuple[np.ndarray, np.ndar
 def ferjax_jobs(network: str, settings: set[str]) -> Jobs:
     """The real training step of the config, with augmentation, loss and optimiser, and with no layer frozen.
 
-    One call takes as many steps as it would in a run, or validates on seven times the examples.
+    On a CPU, one call takes as many steps as it would in a run. It validates on seven times the examples.
     """
     from ferjax.config_files import load_config
+    from ferjax.layers.forms import on_cpu
     from ferjax.models.trained import TrainedModel
     from ferjax.training.devices import start_jax
     from ferjax.training.feeding import steps_per_call
@@ -46,13 +48,13 @@ def ferjax_jobs(network: str, settings: set[str]) -> Jobs:
     trainer = Trainer(Task(config, config.model, faces, labels, np.eye(CLASSES, dtype="f")[labels], rows, rows))
     trainer.compile()
     trainer.begin(TrainedModel.random(config.model, "abcdefg", config.preprocessing).variables)
-    steps = 1
+    steps = 1 if on_cpu() else GPU_STEPS
 
     def train() -> int:
         nonlocal steps
         batches, began = np.resize(trainer.sampler.epoch(0), (steps, BATCH)), time.perf_counter()
         trainer.advance(batches)
-        steps = steps_per_call(steps / (time.perf_counter() - began))
+        steps = steps_per_call(steps / (time.perf_counter() - began)) if on_cpu() else steps
         return batches.size
 
     return {"train": train, "evaluate": lambda: len(trainer.validation_logits())}
@@ -65,14 +67,16 @@ def torch_jobs(network: str, settings: set[str]) -> Jobs:
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.benchmark = True
-    layout = torch.channels_last if settings & {"channels_last", "compiled"} else torch.contiguous_format
+    layout = torch.channels_last if settings & {"channels_last", "compiled", "graphs"} else torch.contiguous_format
     model = TWINS[network]().to(device, memory_format=layout)
     kind = torch.optim.SGD if network == "xception_mlp" else torch.optim.Adam
     options = {"momentum": 0.9, "weight_decay": 5e-4} if kind is torch.optim.SGD else {}
     optimizer = kind(model.parameters(), lr=1e-4, fused=True, **options)
-    forward = torch.compile(model) if "compiled" in settings else model
+    mode = "reduce-overhead" if "graphs" in settings else None
+    forward = torch.compile(model, mode=mode) if settings & {"compiled", "graphs"} else model
     faces, labels = (torch.tensor(array, device=device) for array in examples(network))
     batches = list(zip((faces.permute(0, 3, 1, 2) / 255).split(BATCH), labels.split(BATCH), strict=True))
+    batches *= GPU_STEPS // len(batches) if device == "cuda" else 1
 
     def outputs(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
         with torch.autocast(device, torch.bfloat16, enabled="bfloat16" in settings):
@@ -87,12 +91,12 @@ def torch_jobs(network: str, settings: set[str]) -> Jobs:
             loss.backward()
             optimizer.step()
         loss.item()
-        return len(faces)
+        return BATCH * len(batches)
 
     @torch.inference_mode()
     def evaluate() -> int:
         model.eval()
-        return len(torch.cat([outputs(x)[0] for x, _ in batches]).cpu())
+        return len(torch.cat([outputs(x)[0].clone() for x, _ in batches]).cpu())
 
     return {"train": train, "evaluate": evaluate}
 

@@ -41,7 +41,7 @@ Readings = dict[str, dict[str, float]]  # for each contender, the median images/
 
 
 class Contender:
-    def __init__(self, name: str, network: str, python: str) -> None:
+    def __init__(self, name: str, network: str, python: str, warm_ups: int = 1) -> None:
         command = [python, str(Path(__file__).with_name("train_contenders.py")), name, network]
         environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"} | (KEPT_HEAP if "kept_heap" in name else {})
         self.process = subprocess.Popen(
@@ -49,7 +49,7 @@ class Contender:
         )
         self.rates: dict[str, list[float]] = {job: [] for job in JOBS}
         self.peak = 0.0
-        for job in JOBS:  # to warm up and compile
+        for job in JOBS * warm_ups:  # which also compiles
             self._ask(job)
 
     def _ask(self, job: str) -> dict[str, float]:
