@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PYTHON = "3.13"
 JAX = ["jax==0.7.2", "jaxlib==0.7.2", "flax==0.11.2"]
 TPU = [*JAX, "optax==0.2.8", "orbax-checkpoint==0.12.4"]
-GPU = [*JAX, "tensorflow==2.20.0", "numpy==2.0.2"]  # and the CPU runtime
+GPU = [*JAX, "tensorflow==2.20.0", "numpy==2.1.3"]  # and the CPU runtime
 TOO_OLD = ["optax==0.2.7", "orbax-checkpoint==0.11.33", "protobuf==5.29.6"]  # as they have been on the GPU runtime
 
 
