@@ -23,12 +23,12 @@ def get_config() -> Config:
 
 
 def tuned(config: Config) -> None:
-    """Not the paper's recipe: a wider CNN that still ends in 64 maps of 12x12, trained as `compact` is."""
+    """Not the paper's recipe: a deeper CNN that still ends in 64 maps of 12x12, trained as `compact` is."""
     config.note = NOT_THE_PAPERS
     config.model = FeatureClustering(
-        multiples=(1, 2, 4, 4, 4, 2), stride=2, pools=(2,), pool_dropout=0, dense_dropout=0.2
+        multiples=(1, 2, 2, 4, 4, 4, 4, 2), stride=2, pools=(3,), pool_dropout=0, dense_dropout=0.2
     )
-    config.epochs, config.batch_size, config.preprocessing = 48, 256, Preprocessing(standardize=True)
+    config.epochs, config.batch_size, config.preprocessing = 52, 256, Preprocessing(standardize=True)
     config.optimizer = Optimizer("muon", learning_rate=0.02, schedule="linear", adam_ratio=0.05, weight_decay=0.05)
     config.augment = Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.2, erase=0.3, mixup=0.25)
     config.loss = Loss(label_smoothing=0.1)
