@@ -19,7 +19,7 @@ from ferjax.runs.results import read_results
 from ferjax.sweep import plan, run_sweep
 
 RECORD = Path(__file__).parents[1] / "docs" / "angles.json"
-RECIPE = ["epochs=10"]
+RECIPE = ["epochs=10", "optimizer.weight_decay=0"]
 
 
 def measure(run: Path, split: str) -> dict[str, object]:

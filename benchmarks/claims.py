@@ -19,7 +19,7 @@ from ferjax.files import read_json, write_json
 
 RECORD = ROOT / "docs" / "claims.json"
 SHORT = {  # what makes each paper's runs short enough for a CPU
-    "dual_channel": ["epochs=5"],
+    "dual_channel": ["epochs=5", "optimizer.weight_decay=0"],
     "cbam_resnet50": ["epochs=5"],
     "xception_mlp": ["epochs=20", "protocol.folds=3"],
     "feature_clustering": ["epochs=12", "model.multiples=1,2,4,4,4,2", "model.pools=2,"],

@@ -3,7 +3,7 @@
 python launch.py --config configs/dual_channel.py[:VARIANT]
 
 The paper reports about 68.2% with ReLU and cross-entropy, and more with this recipe.
-Measured: 68.0%, in 102 minutes on one Zen 5 core that other work shared. docs/results.md has the variants.
+Measured: 68.1%, in 2.3 hours on one Zen 3 core that other work shared. docs/results.md has the variants.
 """
 
 from ferjax.config import NOT_THE_PAPERS, Augment, Config, Loss, Optimizer
@@ -14,10 +14,10 @@ from ferjax.models.dual_channel import DualChannel
 def get_config() -> Config:
     return Config(
         model=DualChannel(multiples=(1, 2, 4, 6, 8), stride=2, max_pools=(2, 3), average_pools=(5,)),
-        epochs=100,
+        epochs=72,
         batch_size=256,
         preprocessing=Preprocessing(standardize=True),
-        optimizer=Optimizer("adam", learning_rate=1e-3, schedule="linear"),
+        optimizer=Optimizer("adam", learning_rate=1e-3, schedule="linear", weight_decay=0.5),
         augment=Augment(mirror=True, rotation=20),
         loss=Loss(angular_margin=4, blend_floor=30),
         citation="Zhang Linlin, Chen Zhiyu and Zhang Xiao",
