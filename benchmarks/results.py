@@ -51,6 +51,7 @@ ROWS = {
     "feature_clustering:k_sweep": None,
     "feature_clustering:svm": None,
     "cbam_resnet50": 15,
+    "cbam_resnet50:pretrained": 7,
     "xception_mlp": 20,
     "xception_mlp:paper_folds": None,
     "xception_mlp:jaffe": None,
