@@ -20,7 +20,7 @@ from ferjax.files import read_json, write_json
 RECORD = ROOT / "docs" / "claims.json"
 SHORT = {  # what makes each paper's runs short enough for a CPU
     "dual_channel": ["epochs=5", "optimizer.weight_decay=0"],
-    "cbam_resnet50": ["epochs=5"],
+    "cbam_resnet50": ["epochs=6", "model.width=32", "model.depths=2,2,2,2"],
     "xception_mlp": ["epochs=20", "protocol.folds=3"],
     "feature_clustering": ["epochs=12", "model.multiples=1,2,4,4,4,2", "model.pools=2,"],
 }
