@@ -29,15 +29,16 @@ SHORT = {  # what makes each paper's runs short enough for a CPU
 class Side(NamedTuple):
     variants: str = ""
     stage: str = ""  # the one that is scored, if not the run's own model
+    overrides: tuple[str, ...] = ()
 
 
 class Claim(NamedTuple):
     paper: str
     having: Side
     lacking: Side
-    overrides: tuple[str, ...] = ()
 
 
+CLUSTERED, UNCLUSTERED = (Side("tuned", f"K = {k}, dense", ("clustering.clusters=40,64",)) for k in (40, 64))
 CLAIMS = {
     "The second channel": Claim("dual_channel", Side("relu_softmax"), Side("single_channel")),
     "Maxout": Claim("dual_channel", Side(), Side("no_maxout")),
@@ -46,18 +47,14 @@ CLAIMS = {
     "CBAM": Claim("cbam_resnet50", Side(), Side("no_cbam")),
     "Class weights": Claim("cbam_resnet50", Side(), Side("no_weights")),
     "The perceptron": Claim("xception_mlp", Side(), Side("plain")),
-    "Clustering": Claim(
-        "feature_clustering",
-        Side("tuned", "K = 40, dense"),
-        Side("tuned", "K = 64, dense"),
-        ("clustering.clusters=40,64",),
-    ),
+    "Clustering": Claim("feature_clustering", CLUSTERED, UNCLUSTERED),
+    "Training end to end": Claim("feature_clustering", Side("tuned,end_to_end"), CLUSTERED),
 }
 
 
 def measure(claim: Claim, side: Side, full: bool) -> dict[str, object]:
     config = f"{claim.paper}:{side.variants}".removesuffix(":")
-    overrides = [*claim.overrides, *([] if full else SHORT[claim.paper])]
+    overrides = [*side.overrides, *([] if full else SHORT[claim.paper])]
     runs = train_each_seed(config, overrides, Path("runs", "claims", "full" if full else "short"))
     stages = [stage["test"] for run in runs for stage in run.get("stages", []) if stage["name"] == side.stage]
     return {
@@ -75,7 +72,7 @@ def read_claims() -> dict[str, list[dict]]:
 
 
 def is_recorded_in_full(words: str) -> bool:
-    return any(side["overrides"] == list(CLAIMS[words].overrides) for side in read_claims().get(words, []))
+    return any(side["overrides"] == list(CLAIMS[words].having.overrides) for side in read_claims().get(words, [])[:1])
 
 
 def write_table(record: dict[str, list[dict]]) -> None:
