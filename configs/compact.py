@@ -65,8 +65,8 @@ def distilled(config: Config) -> None:
     config.distillation = Distillation(temperature=2, views="single")
 
 
-def shipped(config: Config) -> None:
-    """The shipped `compact`, or after `nano` the shipped `nano`, which it teaches. Teachers also label FairFace."""
+def first_stage(config: Config) -> None:
+    """What `shipped` starts from. DINOv2 teaches `compact`, which teaches `nano`. Teachers also label FairFace."""
     distilled(config)
     config.distillation.unlabelled = "fairface_sample/train"
     config.protocol.prior_correction = 0.0
@@ -74,9 +74,24 @@ def shipped(config: Config) -> None:
     if config.model == Compact():
         config.epochs, config.protocol.class_offsets = 50, (-0.1, 1.1, 0.8, -0.9, -0.8, 0.4, -0.8, 0.3)
     else:
-        config.epochs, config.teacher, config.distillation.views = 120, ("compact",), "mirror"
+        config.epochs, config.teacher, config.distillation.views = 120, ("runs/compact-first_stage",), "mirror"
         config.augment = replace(config.augment, zoom=0.18, stretch=0.06, lighting=0.2, blur=0.15)
         config.protocol.class_offsets = (-0.1, 0.7, 0.7, -0.4, -0.3, 0.3, -0.5, -0.3)
+
+
+def shipped(config: Config) -> None:
+    """The shipped models: the first stage, trained on with faces that are also much wider, narrower or more blurred."""
+    first_stage(config)
+    config.distillation = replace(config.distillation, temperature=1, views="mirror")
+    config.teacher, config.optimizer.learning_rate = ("runs/compact-first_stage",), 0.01
+    if config.model == Compact():
+        config.epochs, config.init_from = 36, "runs/compact-first_stage"
+        config.augment = replace(config.augment, stretch=0.25, blur=0.25, oversample=0.25, mixup=0.2)
+        config.protocol.class_offsets = (0.1, 0.6, 0.2, -0.4, -0.1, -0.2, -0.2, 0.1)
+    else:
+        config.epochs, config.init_from = 30, "runs/compact-nano-first_stage"
+        config.augment = replace(config.augment, stretch=0.25, oversample=0.15)
+        config.protocol.class_offsets = (-0.1, 0.7, 0.7, -0.6, -0.6, 0.1, -0.8, 0.6)
 
 
 def finetune(config: Config) -> None:
@@ -88,4 +103,4 @@ def finetune(config: Config) -> None:
     config.protocol = Protocol(calibrate=True)
 
 
-VARIANTS = [nano, fer2013, quick, distilled, shipped, finetune]
+VARIANTS = [nano, fer2013, quick, distilled, first_stage, shipped, finetune]

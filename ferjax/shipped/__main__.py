@@ -1,7 +1,7 @@
-"""Rebuild the shipped models: python -m ferjax.shipped [NAME ...] [--runs DIR].
+"""Rebuild the shipped models: python -m ferjax.shipped.
 
-It needs the export extra and the unlabelled faces that the recipes name. `compact` learns from a finished
-`runs/pretrained`, and `nano` from the `compact` that is in the package.
+It needs the export extra and the unlabelled faces that the recipes name. Each recipe's run goes under `runs/`, where
+the later ones find it. One that is finished is not trained again.
 """
 
 import argparse
@@ -20,18 +20,24 @@ from ferjax.learnt import SHIPPED_FILE
 from ferjax.manifest import SHIPPED, locate
 from ferjax.models.trained import TrainedModel
 
-RECIPES = {"compact": "compact:shipped", "nano": "compact:nano,shipped"}
+RECIPES = {
+    "compact": ("pretrained", "compact:first_stage", "compact:shipped"),
+    "nano": ("compact:nano,first_stage", "compact:nano,shipped"),
+}
 FAIRFACE = "Unlabelled images: FairFace (Karkkainen and Joo 2021), CC BY 4.0."
 
 
-def rebuild(name: str, runs: Path) -> None:
-    """Train the recipe, unless its run is already finished, and put its model in the package."""
-    config = load_config(RECIPES[name])
-    run_experiment(config, workdir=runs / config.name)
-    model = TrainedModel.load(locate(runs / config.name))
+def trained(recipes: tuple[str, ...]) -> TrainedModel:
+    """Train each in turn, and give the last one's model."""
+    for config in map(load_config, recipes):
+        run_experiment(config)
+    return TrainedModel.load(locate(Path("runs", config.name)))
+
+
+def ship(name: str, model: TrainedModel) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         weights = Path(scratch, "weights.npz")
-        terms = model.manifest.terms.removesuffix(f" {FAIRFACE}")  # `nano` has that credit from its teacher
+        terms = model.manifest.terms.removesuffix(f" {FAIRFACE}")  # it may have that credit from its teacher
         manifest = dataclasses.replace(model.manifest, name=name, terms=f"{terms} {FAIRFACE}")
         TrainedModel(manifest, model.network, model.variables).save(weights, np.float16)
         (exported,) = export(TrainedModel.load(weights), ["onnx"], scratch, "float16")
@@ -42,11 +48,8 @@ def rebuild(name: str, runs: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(RECIPES)}")
-    parser.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR")
-    arguments = parser.parse_args()
+    argparse.ArgumentParser(description=__doc__).parse_args()
     logging.basicConfig(format="%(message)s", force=True)
     logging.getLogger("ferjax").setLevel(logging.INFO)
-    for chosen in arguments.names or RECIPES:
-        rebuild(chosen, arguments.runs)
+    for shipped, stages in RECIPES.items():
+        ship(shipped, trained(stages))
