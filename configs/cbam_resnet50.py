@@ -4,7 +4,8 @@ python launch.py --config configs/cbam_resnet50.py[:VARIANT,...]
 
 The paper reports 72.38%.
 Measured: 59.6% after 15 of its 200 epochs, in 59 minutes on one Zen 5 core.
-`pretrained` scores 67.7% after 7 of its 15 epochs, in 2.4 hours on two Zen 3 cores. No other variant has been measured.
+`pretrained` scores 67.7% after 7 of its 15 epochs, in 2.4 hours on two Zen 3 cores.
+docs/results.md has short runs of `no_cbam` and `no_weights` on a smaller network.
 """
 
 from dataclasses import replace
