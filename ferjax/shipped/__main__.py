@@ -47,9 +47,13 @@ def ship(name: str, model: TrainedModel) -> None:
     np.save(SHIPPED_FILE, model.learnt)
 
 
+def rebuild() -> None:
+    for name, recipes in RECIPES.items():
+        ship(name, trained(recipes))
+
+
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     logging.basicConfig(format="%(message)s", force=True)
     logging.getLogger("ferjax").setLevel(logging.INFO)
-    for shipped, stages in RECIPES.items():
-        ship(shipped, trained(stages))
+    rebuild()
