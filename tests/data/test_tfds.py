@@ -51,7 +51,7 @@ assert np.array_equal(example["image"][..., 0], load("fer2013").images[example["
 with pytest.raises(FerjaxError, match="Did you mean 'fer2013'"):
     load(None, "tfds:fer2031")
 with pytest.raises(FerjaxError, match="exactly one Image"):
-    load(None, "tfds:iris")
+    load(None, "tfds:ag_news_subset")
 import platform
 platform.system = lambda: "Windows"
 with pytest.raises(FerjaxError, match="no build for Windows"):

@@ -43,20 +43,25 @@ def noise(shape, count=60):
 
 
 def test_the_tutorial(folder, capsys):
-    assert [main(words) for words in COMMANDS] == [0] * 4
+    train, evaluate, export, evaluate_export = COMMANDS
+    assert main(train) == main(evaluate) == 0
     accuracy = json.loads((folder / "runs/mine/results.json").read_text())["test"]["accuracy"]
     assert accuracy > 0.5  # chance is 1 in 7
-    assert re.findall(r"accuracy +(\S+) on", capsys.readouterr().out) == [f"{accuracy:.2%}"] * 3
-
-    face = noise((64, 64, 3))[0][0]
-    own, exported = Recognizer("runs/mine", code="mine.py"), Recognizer("exported")
-    assert own(face, cropped=True)[0].confidence == pytest.approx(exported(face, cropped=True)[0].confidence, abs=1e-4)
+    assert re.findall(r"accuracy +(\S+) on", capsys.readouterr().out) == [f"{accuracy:.2%}"] * 2
     assert main(["evaluate", "runs/mine"]) == 1
     assert "Add --code with the path of mine.py" in capsys.readouterr().err
 
     (folder / "mine.py").write_text(METHOD.replace("0.003", "0.004").replace("distances", "lengths"))
-    assert main(COMMANDS[0]) == 1
+    assert main(train) == 1
     assert "different run: the code of config.loss has changed.\n" in capsys.readouterr().err
+
+    pytest.importorskip("tf2onnx", reason="the rest of the tutorial needs the export extra")
+    (folder / "mine.py").write_text(METHOD)
+    assert main(export) == main(evaluate_export) == 0
+    assert re.findall(r"accuracy +(\S+) on", capsys.readouterr().out) == [f"{accuracy:.2%}"]
+    face = noise((64, 64, 3))[0][0]
+    own, exported = Recognizer("runs/mine", code="mine.py"), Recognizer("exported")
+    assert own(face, cropped=True)[0].confidence == pytest.approx(exported(face, cropped=True)[0].confidence, abs=1e-4)
 
 
 def test_a_stopped_run_on_arrays_ends_as_an_unbroken_one(folder, monkeypatch):
