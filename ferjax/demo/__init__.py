@@ -1,4 +1,4 @@
-"""The live app: a camera or an upload in a browser, with boxes and probability bars. Needs `ferjax[demo]`."""
+"""The live app: a camera or an upload in a browser, with boxes and probability bars. Needs the demo extra."""
 
 import atexit
 import importlib.util
@@ -26,7 +26,7 @@ def launch(
     if port is not None and not 0 < port < 2**16:
         raise FerjaxError(f"--port must be from 1 to 65535, not {port}.")
     if importlib.util.find_spec("gradio") is None:
-        raise FerjaxError("The demo needs Gradio: pip install 'ferjax[demo]'")
+        raise FerjaxError('The demo needs Gradio. In your clone of ferjax, run: pip install ".[demo]"')
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
         os.environ.update(GRADIO_TEMP_DIR=str(scratch), GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")

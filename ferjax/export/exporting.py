@@ -117,7 +117,8 @@ def module_for(name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _EXTRA:
             raise
-        raise FerjaxError(f'Exporting needs {error.name}. Install it with: pip install "ferjax[export]"') from error
+        remedy = 'In your clone of ferjax, run: pip install ".[export]"'
+        raise FerjaxError(f"Exporting needs {error.name}. {remedy}") from error
 
 
 def _check_request(model: "TrainedModel", formats: list[str], out: Path, precision: str) -> None:

@@ -115,7 +115,7 @@ def test_a_model_with_broken_weights_is_refused(extra, model, tmp_path):
 def test_without_the_extra_the_error_gives_the_command(model, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     monkeypatch.delitem(sys.modules, "ferjax.export.saved_model", raising=False)
-    with pytest.raises(FerjaxError, match=r'pip install "ferjax\[export\]"'):
+    with pytest.raises(FerjaxError, match=r'pip install "\.\[export\]"'):
         export(model, ["onnx"], tmp_path)
 
 
