@@ -4,7 +4,7 @@ python launch.py --config configs/pretrained.py[:resnet18|resnet50][,fer2013]
 ferjax train --config pretrained:finetune --data FOLDER
 
 The weights are downloaded from Hugging Face, unless --config.backbone names a file or a folder.
-Measured: 87.6% on FER+ with the mirror image, in 70 minutes on one Zen 5 core. No variant has been measured.
+Measured: 87.6% on FER+ with the mirror image, in 70 minutes on one Zen 5 core. No variant has had a full run.
 """
 
 from dataclasses import replace
@@ -43,15 +43,23 @@ def resnet18(config: Config) -> None:
     config.model, config.backbone = ResNet(depths=(2, 2, 2, 2), bottleneck=False), "timm/resnet18.a1_in1k"
 
 
+def _slow_the_backbone(config: Config) -> None:
+    """At the default's rate, DINOv2 loses its features before the new head has learnt to use them."""
+    if isinstance(config.model, DINOv2):
+        config.optimizer.learning_rate, config.optimizer.head_ratio = 2.5e-5, 20
+
+
 def fer2013(config: Config) -> None:
     """FER2013's own labels."""
     config.dataset, config.loss, config.augment.oversample = "fer2013", Loss(label_smoothing=0.1), 0.0
+    _slow_the_backbone(config)
 
 
 def finetune(config: Config) -> None:
     """Your own class folders, in colour."""
     config.preprocessing = replace(IMAGENET_COLOUR, size=112)
     config.epochs, config.augment.oversample, config.loss = 10, 0.5, Loss(label_smoothing=0.1)
+    _slow_the_backbone(config)
 
 
 VARIANTS = [resnet18, resnet50, fer2013, finetune]

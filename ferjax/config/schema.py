@@ -24,6 +24,7 @@ class Optimizer:
     average: Fraction = 0.0  # decay of a moving average of the weights, which is then the model; 0 for none
     adam_ratio: Amount = 0.25  # Muon leaves all but convolution kernels to Adam, at this fraction of its own rate
     layer_decay: Chance = 1.0  # each of the network's layers learns at this fraction of the next one's rate
+    head_ratio: Amount = 1.0  # the last layer alone learns at this multiple of the rate
     function: Callable[[int], Any] | None = None  # the run's steps -> an Optax transformation; only `average` joins it
 
 

@@ -41,9 +41,10 @@ def _muon(how: Optimizer) -> optax.GradientTransformation:
     )
 
 
-def _by_layer(decay: float, layers: Sequence[str]) -> optax.GradientTransformation:
-    """Layer-wise rate decay (Clark et al. 2020). The last layer, and whatever is no layer, has the full rate."""
-    scales = {name: decay**distance for distance, name in enumerate(reversed(layers))}
+def _by_layer(how: Optimizer, layers: Sequence[str]) -> optax.GradientTransformation:
+    """Layer-wise rate decay (Clark et al. 2020). Whatever is no layer has the full rate."""
+    scales = {name: how.layer_decay**distance for distance, name in enumerate(reversed(layers))}
+    scales[layers[-1]] = how.head_ratio
     return optax.stateless(
         lambda updates, _: {name: optax.tree.scale(scales.get(name, 1.0), some) for name, some in updates.items()}
     )
@@ -61,7 +62,7 @@ def optimizer(
         parts += [optax.scale_by_adam(b1=how.momentum) if how.name == "adam" else _muon(how)]
         parts += [optax.add_decayed_weights(how.weight_decay, _kernels)] if how.weight_decay else []
     parts += [optax.scale_by_learning_rate(schedule(how, steps, recipe_epochs))]
-    return optax.chain(*parts, *([_by_layer(how.layer_decay, layers)] if layers else []))
+    return optax.chain(*parts, *([_by_layer(how, layers)] if layers else []))
 
 
 def _with_plain_keys(inner: optax.GradientTransformation) -> optax.GradientTransformation:

@@ -56,7 +56,8 @@ def _validation_batch(task: Task) -> int:
 
 def build_step(task: Task) -> Step:
     config, replicas, how = task.config, task.replicas, task.config.preprocessing
-    layers = layer_names(task.network, how) if config.optimizer.layer_decay < 1 and not task.raw else ()
+    by_layer = config.optimizer.layer_decay < 1 or config.optimizer.head_ratio != 1
+    layers = layer_names(task.network, how) if by_layer and not task.raw else ()
     return Step(
         task.network,
         Objective(config.loss.function, config.loss),
