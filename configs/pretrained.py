@@ -44,7 +44,7 @@ def resnet18(config: Config) -> None:
 
 
 def _slow_the_backbone(config: Config) -> None:
-    """At the default's rate, DINOv2 loses its features before the new head has learnt to use them."""
+    """At the default's rate, a short run of DINOv2 learns almost nothing. docs/models.md has the trials."""
     if isinstance(config.model, DINOv2):
         config.optimizer.learning_rate, config.optimizer.head_ratio = 2.5e-5, 20
 
