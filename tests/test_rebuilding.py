@@ -11,9 +11,9 @@ from ferjax.labels import EXPRESSIONS
 from ferjax.loading import load_classifier
 from ferjax.manifest import locate
 from ferjax.models.trained import TrainedModel
+from tests.data.conftest import VOTES_HEADER
 
 USAGES = ["Training"] * 32 + ["PublicTest"] * 8 + ["PrivateTest"] * 8
-VOTES = "Usage,Image name,neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,unknown,NF"
 
 
 def write_data(folder, labelled, unlabelled):
@@ -23,7 +23,7 @@ def write_data(folder, labelled, unlabelled):
     pixels = [f"0,{' '.join(map(str, face.ravel()))},{usage}" for face, usage in zip(labelled, USAGES, strict=True)]
     votes = [",".join([usage, "", *map(str, 10 * (np.arange(10) == n % 8))]) for n, usage in enumerate(USAGES)]
     (folder / "fer2013.csv").write_text("\n".join(["emotion,pixels,Usage", *pixels]))
-    (folder / "fer2013new.csv").write_text("\n".join([VOTES, *votes]))
+    (folder / "fer2013new.csv").write_text("\n".join([VOTES_HEADER, *votes]))
 
 
 def shortened(recipe):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ferjax.config_files import load_config
+
 ROOT = Path(__file__).parents[1]
 PREDICTIONS = sorted((ROOT / "docs" / "results").glob("*/predictions.csv"))
 CLASSES = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
@@ -33,3 +35,10 @@ def test_the_kept_predictions_give_the_stated_accuracy(path, private_test):
 def test_the_readme_gives_the_recorded_figures(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     assert importlib.import_module("headlines").headlines() in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("config", ["pretrained:fer2013", "pretrained:finetune"])
+def test_dinov2_is_tuned_at_the_rates_that_validated_best(config):
+    trials = json.loads((ROOT / "docs" / "rates.json").read_bytes())[config]
+    best, used = max(trials, key=lambda trial: trial["validation_accuracy"][-1]), load_config(config).optimizer
+    assert (used.learning_rate, used.head_ratio) == (best["learning_rate"], best["head_ratio"])
