@@ -67,7 +67,14 @@ IN_THE_README = [
     for config in ROWS
     if not config.startswith(("shallow_cnn:ck", "xception_mlp:jaffe")) and config not in SAME_CNN
 ]
-OTHER_RECIPES = ("pretrained", "compact", "compact:fer2013", "compact:quick")  # in docs/models.md
+OTHER_RECIPES = (  # in docs/models.md
+    "pretrained",
+    "compact",
+    "compact:fer2013",
+    "compact:quick",
+    "pretrained:finetune",
+    "compact:finetune",
+)
 COLUMNS = ("Run", "Data", "Parameters", "Epochs", "Validation", "Test", "95% interval", "Paper", "Protocol")
 
 
@@ -116,9 +123,11 @@ def keep(workdir: Path) -> None:
             lines = [f"{r['index']},{r['predicted']},{r['label'] == r['predicted']:d}\n" for r in csv.DictReader(file)]
         (folder / "predictions.csv").write_text("".join(["index,predicted,correct\n", *lines]))
         shutil.copyfile(workdir / "metrics.jsonl", folder / "metrics.jsonl")
-        model = load_classifier(workdir)
-        mirrored, _ = evaluate(model.classify, model.labels, read_origin(workdir), views="mirror", shape=model.shape)
-        write_json(folder / "mirror.json", {part: mirrored[part]["accuracy"] for part in ("validation", "test")})
+        scores = results
+        if results["views"] != "mirror":
+            model = load_classifier(workdir)
+            scores, _ = evaluate(model.classify, model.labels, read_origin(workdir), views="mirror", shape=model.shape)
+        write_json(folder / "mirror.json", {part: scores[part]["accuracy"] for part in ("validation", "test")})
 
 
 def is_recorded(config: str) -> bool:
