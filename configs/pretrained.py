@@ -4,7 +4,8 @@ python launch.py --config configs/pretrained.py[:resnet18|resnet50][,fer2013]
 ferjax train --config pretrained:finetune --data FOLDER
 
 The weights are downloaded from Hugging Face, unless --config.backbone names a file or a folder.
-Measured: 87.6% on FER+ with the mirror image, in 70 minutes on one Zen 5 core. docs/models.md has `finetune`.
+Measured: 87.6% on FER+ with the mirror image, in 70 minutes on one Zen 5 core.
+Of the variants, only `finetune` has had a full run. docs/models.md gives its score.
 """
 
 from dataclasses import replace
