@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from ferjax.config_files import load_config
+from ferjax.data.drawn import draw_faces
+from ferjax.experiments import run_experiment
 
 ROOT = Path(__file__).parents[1]
 PREDICTIONS = sorted((ROOT / "docs" / "results").glob("*/predictions.csv"))
@@ -30,6 +32,27 @@ def test_the_kept_predictions_give_the_stated_accuracy(path, private_test):
     stated = json.loads(path.with_name("results.json").read_bytes())["test"]["accuracy"]
     assert predicted.keys() == private_test.keys()
     assert len(predicted.items() & private_test.items()) / len(predicted) == pytest.approx(stated)
+
+
+@pytest.mark.slow
+def test_the_kept_mirror_score_is_the_same_whichever_views_the_run_used(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    results = importlib.import_module("results")
+    monkeypatch.setattr(results, "RECORDS", tmp_path / "records")
+    usages = ["Training", "PublicTest", "PrivateTest"] * 300
+    with (tmp_path / "fer2013.csv").open("w") as file:
+        print("emotion,pixels,Usage", file=file)
+        for image, label, usage in zip(*draw_faces(len(usages), seed=1), usages, strict=True):
+            print(label, " ".join(map(str, image.ravel())), usage, sep=",", file=file)
+    monkeypatch.setenv("FERJAX_DATA", str(tmp_path))
+    own, kept = {}, {}
+    for views in ("single", "mirror"):
+        overrides = ["dataset=fer2013", f"protocol.views={views}"]
+        run = run_experiment(load_config(str(ROOT / "tests/experiments/tiny.py"), overrides), workdir=tmp_path / views)
+        results.keep(tmp_path / views)
+        own[views] = {part: run[part]["accuracy"] for part in ("validation", "test")}
+        kept[views] = json.loads((results.RECORDS / run["name"] / "mirror.json").read_bytes())
+    assert kept["single"] == kept["mirror"] == own["mirror"] != own["single"]
 
 
 def test_the_readme_gives_the_recorded_figures(monkeypatch):
