@@ -69,6 +69,7 @@ IN_THE_README = [
 ]
 OTHER_RECIPES = (  # in docs/models.md
     "pretrained",
+    "pretrained:fer2013",
     "compact",
     "compact:fer2013",
     "compact:quick",
