@@ -15,6 +15,7 @@ from ferjax.config_files import load_config
 from ferjax.layers import EVALUATE, fast_operations
 from ferjax.models.backbones import IMAGENET_COLOUR, read_backbone, with_backbone
 from ferjax.models.compact import Compact
+from ferjax.models.dinov2 import DINOv2
 from ferjax.models.resnet import ResNet
 from ferjax.models.variables import variable_shapes
 from tests.models.timm_like import SMALL, timm_like
@@ -51,6 +52,32 @@ def test_features_are_those_of_the_reference_implementation(spec, reference):
         pytest.skip("needs Hugging Face")
     found = features(os.fsdecode(fetched.stdout.strip()), config.model, COLOUR, pattern())
     np.testing.assert_allclose(found, np.load(FILE)[reference], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_each_of_dinov2_s_gradients_in_training_equals_a_finite_difference():
+    network, faces, random = DINOv2(heads=2, depth=2), pattern(), np.random.default_rng(0)
+    leaves, tree = jax.tree.flatten(variable_shapes(network, COLOUR))
+    weights = [0.2 * random.standard_normal(leaf.shape, np.float32) for leaf in leaves]
+
+    def loss(weights, faces):
+        return -jax.nn.log_softmax(network.apply(tree.unflatten(weights), faces, EVALUATE).logits)[:, 0].mean()
+
+    with fast_operations():
+        gradients = jax.jit(jax.grad(loss))(weights, faces)
+    found, expected = [], []
+    with jax.enable_x64():
+        exact = jax.jit(lambda weights: loss(weights, np.float64(faces)))
+        for moved, gradient in enumerate(gradients):
+            step = 1e-6 * random.standard_normal(gradient.shape)
+            above, below = (
+                exact([np.float64(w) + (sign * step if place == moved else 0) for place, w in enumerate(weights)])
+                for sign in (1, -1)
+            )
+            found.append(np.vdot(gradient, step) / 1e-6)
+            expected.append(float(above - below) / 2e-6)
+    assert np.mean(np.abs(expected) > 1e-4) > 0.9  # the softmax cancels the keys' biases
+    np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-6)
 
 
 def test_gates_and_grey_faces_leave_the_features_as_they_were(tmp_path):
