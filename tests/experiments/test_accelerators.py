@@ -65,6 +65,7 @@ def test_both_ways_of_sampling_agree(monkeypatch):
     np.testing.assert_allclose(augment.sample(*arguments), by_look_up, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_run_on_two_devices_learns_and_is_scored_as_on_a_cpu(Run, trained, tmp_path):
     run, environment = Run(tmp_path, "precision=bfloat16"), os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
     subprocess.run([sys.executable, "-c", AS_A_GPU, "train", *run.words], env=environment, check=True)

@@ -39,6 +39,7 @@ def test_each_layer_learns_at_a_fraction_of_the_next_one_s_rate():
     assert jax.tree.map(lambda leaf: leaf.item(), moved) == {"stem": 0.75, "block": 0.5, "head": 0}
 
 
+@pytest.mark.slow
 def test_only_the_head_learns_faster_with_a_head_ratio(Run, tmp_path):
     save_file(tensors := timm_like(), file := tmp_path / "model.safetensors")
     one_step = "max_steps=1", "optimizer.schedule=step", "optimizer.weight_decay=0", "protocol.calibrate=False"

@@ -42,6 +42,7 @@ def noise(shape, count=60):
     return faces, ["happy", "sad", "calm"] * (count // 3)
 
 
+@pytest.mark.slow
 def test_the_tutorial(folder, capsys):
     train, evaluate, export, evaluate_export = COMMANDS
     assert main(train) == main(evaluate) == 0
@@ -64,6 +65,7 @@ def test_the_tutorial(folder, capsys):
     assert own(face, cropped=True)[0].confidence == pytest.approx(exported(face, cropped=True)[0].confidence, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_stopped_run_on_arrays_ends_as_an_unbroken_one(folder, monkeypatch):
     faces, names = noise((64, 64, 3))
     method = METHOD.replace("epochs=5", "epochs=3, checkpoint_seconds=0")

@@ -44,6 +44,7 @@ def test_eight_devices_give_the_update_of_one(Run, three_steps, tmp_path):
     assert_same_run(run, three_steps, 2e-5)
 
 
+@pytest.mark.slow
 def test_two_hosts_give_the_update_of_one(Run, three_steps, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         coordinator = f"127.0.0.1:{free.getsockname()[1]}"
@@ -74,6 +75,7 @@ def test_a_killed_then_a_stopped_run_equals_an_unbroken_one(Run, unbroken, tmp_p
     assert_same_run(run, unbroken)
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_the_checkpoint_and_other_devices_continue_from_it(Run, unbroken, tmp_path):
     run = Run(tmp_path, LONG)
     with run.start() as process:
@@ -100,6 +102,7 @@ def test_twenty_kills_at_random_moments(Run, tmp_path):
     assert_same_run(run, reference)
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_does_not_stop_training(Run, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("FERJAX_CACHE", str(tmp_path / "file" / "cache"))

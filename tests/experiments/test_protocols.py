@@ -63,6 +63,7 @@ def test_folds_are_pooled_and_continue_where_they_stopped(Run, laboratory, tmp_p
         assert (again["accuracy"], again["n"]) == (accuracy, 36)
 
 
+@pytest.mark.slow
 def test_repeats_differ_in_seed(Run, tmp_path):
     run = Run(tmp_path, *QUICK, "protocol.repeats=2", "protocol.views=mirror").finished()
     assert (run.results["runs"]["kind"], run.results["test"]["n"]) == ("repeats", 700)
@@ -117,6 +118,7 @@ def test_prior_correction_raises_the_rare_classes():
     assert np.divide(*shifted.classify(dataset.images[:1])[0]) / odds[0] == pytest.approx(np.e, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_clustering_sweep_keeps_the_k_that_validates_best(Run, laboratory, tmp_path):
     overrides = *CLUSTERING, "clustering.clusters=3,8", "clustering.csv=true"
     run = Run(tmp_path, *overrides, config="feature_clustering", data=laboratory).finished()
@@ -133,6 +135,7 @@ def test_the_clustering_sweep_keeps_the_k_that_validates_best(Run, laboratory, t
     assert "Accuracy against K" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_svm_is_stored_as_plain_arrays(Run, laboratory, tmp_path):
     overrides = *CLUSTERING, "clustering.clusters=5"
     run = Run(tmp_path, *overrides, config="feature_clustering:svm", data=laboratory).finished()

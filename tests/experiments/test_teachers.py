@@ -86,6 +86,7 @@ def test_a_live_teacher_gives_unchanged_faces_the_targets_that_its_stored_answer
     assert np.abs(live - labels).max() > 0.3
 
 
+@pytest.mark.slow
 def test_a_live_teacher_answers_the_augmented_face(trained):
     """Every face is blanked, so every face has one target, whatever its label."""
     config = load_config("demo", ["teacher=any", "distillation.live=True", "distillation.weight=1"])

@@ -126,6 +126,7 @@ def test_the_crop_takes_its_size_and_colour_from_the_model(app, parse_swift):
     assert b"48" not in {node.text for node in descendants(square, "integer_literal")}
 
 
+@pytest.mark.slow
 def test_a_model_of_another_shape_goes_only_into_an_app_that_asks_for_the_shape(app, model, make_model, tmp_path):
     import coremltools as ct
 

@@ -53,6 +53,7 @@ def test_no_architecture_is_left_out():
     assert set(SMALL) == set(architectures())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SMALL)
 def test_small_networks_give_their_own_probabilities(name, make_model, faces, tmp_path):
     model = make_model(name, **SMALL[name])

@@ -25,6 +25,7 @@ NETWORKS = {
     "shallow_cnn": (630_375, {"width": 4}),
     "xception_mlp": (23_169_327, {"scale": 0.03, "middle_blocks": 1, "hidden": (8,), "gated": True}),
 }
+SLOW_TO_COMPILE = ("cbam_resnet50", "feature_clustering", "xception_mlp")
 FACES = np.random.default_rng(0).standard_normal((6, 48, 48, 1), np.float32)
 every_network = pytest.mark.parametrize("name", architectures())
 
@@ -47,7 +48,9 @@ def test_published_parameter_counts():
     )
 
 
-@every_network
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_TO_COMPILE)) for name in architectures()]
+)
 def test_contract(name):
     network = architectures()[name](classes=5, **NETWORKS[name][1])
     variables = jax.jit(lambda key: network.init(key, FACES, EVALUATE))(jax.random.key(0, impl="rbg"))

@@ -79,6 +79,7 @@ def test_each_change_acts_and_stays_in_range(field):
     assert 0 <= faces.min() <= faces.max() <= 255
 
 
+@pytest.mark.slow
 def test_colour_gets_one_warp_for_its_channels_and_lengths_grow_with_the_face():
     how, colour = Augment(mirror=True, rotation=20, shift=3), np.stack([FACE, FACE.T, 255 - FACE], -1)
     found = augmented(how, colour, count=4)

@@ -16,6 +16,7 @@ from ferjax.training.task import Task
 from ferjax.training.trainer import Trainer
 
 
+@pytest.mark.slow
 def test_both_feeders_give_the_same_weights_and_scores(tmp_path, monkeypatch):
     monkeypatch.setattr(feeding, "_STREAMED_BYTES", 1)  # several calls to an epoch, and to a validation pass
     random, how = np.random.default_rng(0), Preprocessing(size=20, channels=3)
@@ -47,6 +48,7 @@ class Plain(Network):
         return Output(nn.Conv(self.classes, (3, 3))(x).mean((1, 2)))
 
 
+@pytest.mark.slow
 def test_plain_convolutions_train_outside_xla_s_loop_and_give_the_same_steps(monkeypatch):
     faces, rows = np.random.default_rng(0).integers(0, 256, (12, 48, 48, 1), np.uint8), np.arange(12)
 
