@@ -5,7 +5,7 @@ ferjax train --config pretrained:finetune --data FOLDER
 
 The weights are downloaded from Hugging Face, unless --config.backbone names a file or a folder.
 Measured: 87.6% on FER+ with the mirror image, in 70 minutes on one Zen 5 core.
-`fer2013` scores 67.8% after 4 of its 6 epochs. docs/models.md has that run, and one of `finetune`.
+`fer2013` scores 67.8% with the mirror image, after 4 of its 6 epochs. docs/models.md has it and `finetune`.
 """
 
 from dataclasses import replace
