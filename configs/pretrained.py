@@ -26,7 +26,9 @@ def get_config() -> Config:
         batch_size=32,
         frozen_layers=3,
         preprocessing=replace(IMAGENET_GREY, size=112, crop=42),
-        optimizer=Optimizer("adam", learning_rate=1.2e-4, schedule="linear", weight_decay=0.05, layer_decay=0.88),
+        optimizer=Optimizer(
+            "adam", learning_rate=1.2e-4, schedule="linear", warm_up_steps=150, weight_decay=0.05, layer_decay=0.88
+        ),
         augment=Augment(mirror=True, rotation=12, zoom=0.15, shift=3, lighting=0.25, erase=0.15, oversample=0.05),
         protocol=Protocol(views="mirror", calibrate=True),
     )
@@ -45,9 +47,9 @@ def resnet18(config: Config) -> None:
 
 
 def _slow_the_backbone(config: Config) -> None:
-    """At the default's rate, a short run of DINOv2 learns almost nothing. docs/models.md has the trials."""
+    """A low rate under a fast head did best in short runs of DINOv2. docs/models.md has the trials."""
     if isinstance(config.model, DINOv2):
-        config.optimizer.learning_rate, config.optimizer.head_ratio = 2.5e-5, 20
+        config.optimizer = replace(config.optimizer, learning_rate=2.5e-5, head_ratio=20, warm_up_steps=0)
 
 
 def fer2013(config: Config) -> None:

@@ -14,6 +14,7 @@ from ferjax.experiments import run_experiment
 ROOT = Path(__file__).parents[1]
 PREDICTIONS = sorted((ROOT / "docs" / "results").glob("*/predictions.csv"))
 CLASSES = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
+RATE_FIELDS = ("learning_rate", "head_ratio", "warm_up_steps")
 
 
 @pytest.fixture(scope="module")
@@ -64,4 +65,11 @@ def test_the_readme_gives_the_recorded_figures(monkeypatch):
 def test_dinov2_is_tuned_at_the_rates_that_validated_best(config):
     trials = json.loads((ROOT / "docs" / "rates.json").read_bytes())[config]
     best, used = max(trials, key=lambda trial: trial["validation_accuracy"][-1]), load_config(config).optimizer
-    assert (used.learning_rate, used.head_ratio) == (best["learning_rate"], best["head_ratio"])
+    assert all(getattr(used, field) == best[field] for field in RATE_FIELDS)
+
+
+@pytest.mark.parametrize("trials", ["pretrained:fer2013", "pretrained:finetune"])
+def test_the_default_rates_of_dinov2_learnt_in_a_short_run(trials):
+    used, tried = load_config("pretrained").optimizer, json.loads((ROOT / "docs" / "rates.json").read_bytes())[trials]
+    (own,) = [trial for trial in tried if all(getattr(used, field) == trial[field] for field in RATE_FIELDS)]
+    assert own["validation_accuracy"][-1] > max(trial["validation_accuracy"][-1] for trial in tried) - 0.1

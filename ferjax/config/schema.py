@@ -25,6 +25,7 @@ class Optimizer:
     adam_ratio: Amount = 0.25  # Muon leaves all but convolution kernels to Adam, at this fraction of its own rate
     layer_decay: Chance = 1.0  # each of the network's layers learns at this fraction of the next one's rate
     head_ratio: Amount = 1.0  # the last layer alone learns at this multiple of the rate
+    warm_up_steps: Count = 0  # the rate takes at least this many steps to rise, so a very short run never reaches it
     function: Callable[[int], Any] | None = None  # the run's steps -> an Optax transformation; only `average` joins it
 
 

@@ -17,6 +17,13 @@ _WARM_UP = 0.03  # of a linear or cosine schedule's steps
 
 def schedule(how: Optimizer, steps: int, recipe_epochs: int) -> optax.Schedule:
     """The rate at each step, for a run of `steps` that stands for the whole recipe."""
+    scaled = _scaled_to_the_run(how, steps, recipe_epochs)
+    if not how.warm_up_steps:
+        return scaled
+    return lambda step: jnp.minimum(scaled(step), how.learning_rate * (step + 1) / (how.warm_up_steps + 1))
+
+
+def _scaled_to_the_run(how: Optimizer, steps: int, recipe_epochs: int) -> optax.Schedule:
     if how.schedule != "step":
         rise = math.ceil(_WARM_UP * steps)
         up = optax.linear_schedule(how.learning_rate / (rise + 1), how.learning_rate, rise)

@@ -49,6 +49,19 @@ def test_the_cosine_schedule_follows_half_a_wave_after_its_rise():
     np.testing.assert_allclose(rate(np.arange(3, 101)), 1 + np.cos(np.pi * np.arange(98) / 97), atol=1e-6)
 
 
+@pytest.mark.parametrize("shape", ["step", "linear", "cosine"])
+def test_a_short_run_warms_up_no_faster_than_it_is_told_to(shape):
+    plain, slowed = (schedule(Optimizer(learning_rate=2.0, schedule=shape, warm_up_steps=n), 100, 1) for n in (0, 19))
+    np.testing.assert_allclose(slowed(np.array([0, 4, 9])), [0.1, 0.5, 1.0], rtol=1e-6)
+    np.testing.assert_array_equal(slowed(np.arange(20, 100)), plain(np.arange(20, 100)))
+
+
+def test_the_shortest_warm_up_leaves_the_whole_pretrained_recipe_as_it_was_measured():
+    steps = 5322  # of six epochs on FER+
+    measured, now = (load_config("pretrained", more).optimizer for more in (["optimizer.warm_up_steps=0"], []))
+    np.testing.assert_array_equal(*(schedule(how, steps, 6)(np.arange(steps)) for how in (measured, now)))
+
+
 def test_sgd_clips_then_decays_then_adds_momentum():
     sgd = optimizer(Optimizer("sgd", 2.0, weight_decay=0.5, clip=0.1), 10, 1)
     params, gradients = jnp.array([1.0, 0.0]), jnp.array([7.0, -0.05])
